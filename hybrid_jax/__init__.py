@@ -1,0 +1,28 @@
+"""LLM-guided PPO with policy-invariant reward shaping, in one jitted JAX loop."""
+
+import importlib
+from typing import Any
+
+# Loaded on first use, so that the command line starts without JAX.
+_HOMES = {
+    "Config": "config",
+    "audit": "language.auditing",
+    "certify": "exact.certificate",
+    "connect": "language.clients",
+    "evaluate": "runs.evaluation",
+    "load_agent": "runs.agent",
+    "make_gymnax": "runs.gymnax_env",
+    "make_train": "runs.pure",
+    "precompute": "language.precomputing",
+    "report": "runs.reporting",
+    "solve": "exact.solver",
+    "train": "runs.training",
+    "verify": "exact.table1",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

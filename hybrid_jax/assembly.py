@@ -1,0 +1,94 @@
+"""From settings to a guided task, for training and certificates alike."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+from hybrid_envs.captions import Captioner
+from hybrid_envs.grid_captioner import GridCaptioner
+from hybrid_envs.planning import Agenda
+from hybrid_envs.tasks import Task, load_task
+from hybrid_jax.config import Config
+from hybrid_jax.errors import InputError
+from hybrid_jax.guidance import oracles, shaping
+from hybrid_jax.guidance.encodings import ENCODINGS
+from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.language import controls
+from hybrid_jax.language.embeddings import with_embeddings
+from hybrid_jax.language.recording import Recording, load_recording, shipped_recording
+from hybrid_jax.language.tables import build_guide
+
+CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
+
+
+@dataclasses.dataclass(frozen=True)
+class Parts:
+    """A user's own Python objects. A run folder names them but cannot hold them."""
+
+    env: Any = None  # a navix.Environment
+    network: nn.Module | None = None
+    captioner: Captioner | None = None
+    planner: controls.Planner | None = None
+    scorer: controls.Scorer | None = None
+
+    @property
+    def needed_again(self) -> list[str]:
+        """Those that a stored run cannot do without. Plans and scores are in its guide."""
+        return [name for name in ("env", "network", "captioner") if getattr(self, name) is not None]
+
+
+def configure(config: Config | str | Path | None, settings: dict[str, Any]) -> tuple[Config, Parts]:
+    """Sorts keyword arguments into settings, which override `config`, and Python objects."""
+    settings = dict(settings)
+    env = settings.get("env", "")
+    if not isinstance(env, str):  # one made by hybrid_envs.make has an id
+        settings["env"] = getattr(env, "env_id", CUSTOM + type(env).__name__)
+    objects = {name: settings.pop(name, None) for name in ("network", "captioner", "planner", "scorer")}
+    is_custom = not isinstance(env, str) and not hasattr(env, "env_id")
+    base = config if isinstance(config, Config) else Config.load(config) if config else Config()
+    return base.replace(**settings), Parts(env if is_custom else None, **objects)
+
+
+def task_for(config: Config, parts: Parts) -> Task:
+    try:
+        return load_task(config.env if parts.env is None else parts.env, config.layouts, config.eval_episodes)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def choose_recording(config: Config, parts: Parts, agenda: Agenda) -> Recording:
+    """The guide that the settings ask for, with any controls applied."""
+    if config.guide:
+        recording = load_recording(Path(config.guide).expanduser())
+    else:
+        shipped = None if parts.captioner else shipped_recording(agenda.name)
+        recording = shipped or controls.scripted(agenda)
+    recording.check_covers(agenda)
+    recording = controls.with_plans(recording, agenda, parts.planner or config.plans, config.seed)
+    recording = controls.with_scores(recording, parts.scorer or config.scores, config.seed)
+    return with_embeddings(recording, agenda)
+
+
+def assemble(
+    config: Config, parts: Parts, task: Task, recording: Recording | None = None
+) -> tuple[Guided, Recording | None]:
+    """The guided task and its recording. An `mlp` oracle is still to be trained or restored."""
+    captioner = parts.captioner or GridCaptioner.of(task, config.distance)
+    guide = None
+    if config.method == "hybrid":
+        agenda = captioner.agenda()
+        recording = recording or choose_recording(config, parts, agenda)
+        guide = build_guide(recording, agenda, captioner.span, config.calibrate, config.embedding_size)
+    guided = Guided(
+        task,
+        jax.device_put(guide),
+        oracles.Table() if config.oracle == "llm" else oracles.Events(),
+        captioner,
+        shaping.FORMS[config.shaping],
+        ENCODINGS[config.observation],
+        config.show_facts,
+    )
+    return guided, recording

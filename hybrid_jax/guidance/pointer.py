@@ -1,0 +1,61 @@
+"""Lines 9 to 20 of Algorithm 1: which subgoal is active."""
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from hybrid_jax.guidance.guide import FAILURE, PERIODIC, Guide
+
+
+class Progress(struct.PyTreeNode):
+    """Where one environment stands in its plan."""
+
+    plan: Int[Array, ""]  # row of Guide.plans
+    pointer: Int[Array, ""]  # k, the active subgoal
+    waited: Int[Array, ""]  # b, steps since the pointer last moved or failed; 0 while B = 0
+    clock: Int[Array, ""]  # t mod H; 0 while H = 0
+    potential: Float[Array, ""]  # Φ / c as last paid out
+
+
+class Moves(struct.PyTreeNode):
+    """What one step did to the pointer."""
+
+    advanced: Bool[Array, ""]
+    failed: Bool[Array, ""]  # a failure replan fired
+    replanned: Bool[Array, ""]  # either kind fired
+
+
+def begin(guide: Guide, situation: Int[Array, ""]) -> Progress:
+    plan, pointer = guide.replans[PERIODIC, situation]
+    return Progress(plan, pointer, jnp.int32(0), jnp.int32(0), jnp.float32(0))
+
+
+def active_step(guide: Guide, progress: Progress) -> Int[Array, ""]:
+    return guide.plans[progress.plan, progress.pointer]
+
+
+def advance(
+    guide: Guide,
+    progress: Progress,
+    done: Bool[Array, ""],
+    situation: Int[Array, ""],
+    period: Int[Array, ""],
+    budget: Int[Array, ""],
+) -> tuple[Progress, Moves]:
+    """The progress after a step that led to `situation`. `period` is H and `budget` B; 0 is off.
+
+    When both triggers fire the periodic one stands, as it comes later in Algorithm 1.
+    """
+    advanced = done & (progress.pointer + 1 < guide.lengths[progress.plan])
+    waited = jnp.where(done | (budget == 0), 0, progress.waited + 1)
+    failed = (budget > 0) & (waited >= budget)
+    due = progress.clock + 1 == period
+    replanned = failed | due
+    plan, pointer = guide.replans[jnp.where(due, PERIODIC, FAILURE), situation]
+    after = progress.replace(
+        plan=jnp.where(replanned, plan, progress.plan),
+        pointer=jnp.where(replanned, pointer, progress.pointer + advanced),
+        waited=jnp.where(failed, 0, waited),
+        clock=jnp.where(due | (period == 0), 0, progress.clock + 1),
+    )
+    return after, Moves(advanced, failed, replanned)

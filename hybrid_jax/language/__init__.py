@@ -1,0 +1,1 @@
+"""Host code: asking a language model, and turning its answers into a guide."""

@@ -1,0 +1,77 @@
+"""The four prompts. What varies comes last in each, so a server can reuse the rest."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from hybrid_jax.errors import InputError, unknown
+from hybrid_jax.files import read_yaml
+
+_RULES = (
+    "You plan for an agent in a grid world. The agent has one hand: it must put a thing down "
+    "before it picks up another. A locked door opens only while the agent holds its key. "
+)
+_CHOOSE = (
+    _RULES
+    + """Put the allowed subgoals in an order that finishes the task, and reply with a JSON list.
+
+Task: ring the bell
+State: The gate is locked. The card is on the floor.
+Allowed subgoals: pick up the card, ring the bell, unlock the gate
+Plan: ["pick up the card", "unlock the gate", "ring the bell"]
+
+Task: pick up the book
+State: The safe is locked. A chair blocks the locked safe. The code is hidden in the drawer.
+Allowed subgoals: open the drawer, pick up the book, pick up the chair, pick up the code, \
+put down the chair, put down the code, unlock the safe
+Plan: ["pick up the chair", "put down the chair", "open the drawer", "pick up the code", \
+"unlock the safe", "put down the code", "pick up the book"]
+
+"""
+)
+_WRITE = _RULES + "Write the steps that finish the task: twelve at most, one short command a line.\n\n"
+_STUCK = 'The agent ran out of time on "{subgoal}", so plan again from here.\n'
+_SITUATION = "Task: {task}\nState: {state}\n"
+_OPTIONS = "Allowed subgoals: {options}\n"
+_QUESTION = "An agent works in a grid world. Answer yes or no.\nSubgoal: {subgoal}\nState: {state}\n"
+
+CORRECTION = "That plan fails: {reason}. Give a corrected plan."
+FIELDS = {
+    "plan": ("task", "state", "options"),
+    "replan": ("task", "state", "options", "subgoal"),
+    "score": ("subgoal", "state"),
+    "done": ("subgoal", "state"),
+}
+_FIELD = re.compile(r"\{(\w+)\}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Prompts:
+    plan: str = _CHOOSE + _SITUATION + _OPTIONS + "Plan:"
+    replan: str = _CHOOSE + _STUCK + _SITUATION + _OPTIONS + "Plan:"
+    score: str = _QUESTION + "Is the agent close to completing the subgoal?"
+    done: str = _QUESTION + "Has the agent already completed the subgoal?"
+
+    def __post_init__(self) -> None:
+        for kind, fields in FIELDS.items():
+            template = getattr(self, kind)
+            if not isinstance(template, str) or "{state}" not in template:
+                raise InputError(f"the {kind} prompt must be text that holds {{state}}")
+            for field in set(_FIELD.findall(template)) - set(fields):
+                raise unknown(f"field in the {kind} prompt", field, fields)
+
+
+FREE_TEXT = Prompts(plan=_WRITE + _SITUATION + "Steps:", replan=_WRITE + _STUCK + _SITUATION + "Steps:")
+
+
+def load_prompts(path: str | Path | None, free_text: bool) -> Prompts:
+    """The defaults, with those that a YAML file replaces."""
+    replaced = read_yaml(path) if path else {}
+    for kind in replaced.keys() - FIELDS.keys():
+        raise unknown(f"prompt in {path}:", kind, FIELDS)
+    return dataclasses.replace(FREE_TEXT if free_text else Prompts(), **replaced)
+
+
+def fill(template: str, **fields: str) -> str:
+    """Other braces, in the template or in a field, stay as they are."""
+    return _FIELD.sub(lambda match: fields.get(match[1], match[0]), template)

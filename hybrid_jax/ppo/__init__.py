@@ -1,0 +1,1 @@
+"""PPO with GAE, on the device. Knows no language and no grid."""

@@ -1,0 +1,115 @@
+"""One PPO update: a rollout, its advantages, and epochs of gradient steps."""
+
+import dataclasses
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, PRNGKeyArray
+
+from hybrid_jax.ppo.objective import Hyper, Sample, gae, log_prob, ppo_loss
+from hybrid_jax.ppo.rollout import Actors, Environment, Transition, rollout, take
+
+ADAM = optax.scale_by_adam(eps=1e-5)
+
+
+class Learning(struct.PyTreeNode):
+    """All that one seed carries from update to update."""
+
+    params: Any
+    optimiser: optax.OptState
+    actors: Actors
+
+
+@dataclasses.dataclass(frozen=True)
+class PPO:
+    """The sizes and the network, which fix the compiled program."""
+
+    network: nn.Module
+    envs: int
+    rollout: int
+    epochs: int
+    minibatches: int
+
+    def init(self, env: Environment, pool: Actors, key: PRNGKeyArray) -> Learning:
+        network_key, reset_key = jax.random.split(key)
+        size = len(jax.tree.leaves(pool)[0])
+        actors = take(pool, (jax.random.uniform(reset_key, (self.envs,)) * size).astype(jnp.int32))
+        params = self.network.init(network_key, env.inputs(actors.observation))
+        return Learning(params, ADAM.init(params), actors)
+
+    def forward(self, env: Environment, params: Any, observation: Any) -> Any:
+        return self.network.apply(params, env.inputs(observation))
+
+    def update(
+        self,
+        env: Environment,
+        knobs: Any,
+        hyper: Hyper,
+        pool: Actors,
+        learning: Learning,
+        key: PRNGKeyArray,
+    ) -> tuple[Learning, Transition, dict[str, Array]]:
+        """The state after the update, the experience it used, and its mean diagnostics."""
+        rollout_key, shuffle_key = jax.random.split(key)
+
+        def policy(inputs: Any) -> Array:
+            return self.network.apply(learning.params, inputs)[0]
+
+        actors, steps = rollout(env, knobs, policy, learning.actors, pool, rollout_key, self.rollout)
+        samples = self.samples(env, learning.params, steps, hyper)
+
+        def descend(carry: tuple, rows: Array) -> tuple[tuple, dict[str, Array]]:
+            params, optimiser = carry
+            batch = take(samples, rows)
+
+            def loss(params: Any) -> tuple[Array, dict[str, Array]]:
+                return ppo_loss(*self.forward(env, params, batch.observation), batch, hyper)
+
+            gradient, terms = jax.grad(loss, has_aux=True)(params)
+            gradient, _ = optax.clip_by_global_norm(hyper.max_grad_norm).update(gradient, optax.EmptyState())  # type: ignore[arg-type]
+            direction, optimiser = ADAM.update(gradient, optimiser)
+            params = optax.tree.add_scale(params, -hyper.learning_rate, direction)
+            return (params, optimiser), terms
+
+        size = self.envs * self.rollout
+        order = jnp.argsort(jax.random.bits(shuffle_key, (self.epochs, size)), stable=False)
+        carry = learning.params, learning.optimiser
+        carry, terms = jax.lax.scan(descend, carry, order.reshape(-1, size // self.minibatches))
+        return Learning(*carry, actors), steps, jax.tree.map(jnp.mean, terms)
+
+    def samples(self, env: Environment, params: Any, steps: Transition, hyper: Hyper) -> Sample:
+        """A rollout's steps in one batch, with normalised advantages."""
+        feedback, size = steps.feedback, self.envs * self.rollout
+        # A step reaches the next step's state, unless it timed out or was the last. Only those
+        # few need a value of their own.
+        apart = feedback.truncated.at[-1].set(True)
+        most = min(self.rollout, 2 + (self.rollout - 1) // env.max_steps)
+        rank = jnp.cumsum(apart, axis=0) - 1
+        times = (apart & (rank == jnp.arange(most)[:, None, None])).argmax(axis=1)
+        columns = jnp.arange(self.envs)
+        seen = jax.tree.map(
+            lambda *parts: jnp.concatenate(parts), steps.observation, take(steps.reached, (times, columns))
+        )
+        value, own = jnp.split(self.forward(env, params, seen)[1], [self.rollout])
+        next_value = jnp.where(apart, own[rank, columns], jnp.roll(value, -1, axis=0))
+        advantage = gae(
+            feedback.reward,
+            value,
+            next_value,
+            feedback.terminated,
+            feedback.truncated,
+            hyper.discount,
+            hyper.gae_lambda,
+        )
+        sample = Sample(
+            steps.observation,
+            steps.action,
+            log_prob(steps.logits, steps.action),
+            (advantage - advantage.mean()) / (advantage.std() + 1e-8),
+            advantage + value,
+        )
+        return jax.tree.map(lambda leaf: leaf.reshape(size, *leaf.shape[2:]), sample)

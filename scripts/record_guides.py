@@ -1,0 +1,25 @@
+"""Records the shipped guides: python scripts/record_guides.py ollama:MODEL
+
+Embedding the vocabulary needs the `embeddings` extra, unless every phrase is already stored.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from hybrid_envs import IDS
+from hybrid_envs.grid_captioner import SUBGOALS
+from hybrid_jax.language.embeddings import encode, phrases_of
+from hybrid_jax.language.precomputing import precompute
+from hybrid_jax.language.recording import SHIPPED, read_embeddings, write_embeddings
+
+stored = SHIPPED / "embeddings.npz"
+phrases = sorted({phrase for subgoal in SUBGOALS for phrase in phrases_of(subgoal).values()})
+if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
+    write_embeddings(stored, encode(phrases))
+
+for family, env in {family.name: env for env, family in IDS.items()}.items():
+    with tempfile.TemporaryDirectory() as folder:
+        print(precompute(env, sys.argv[1], folder, plans="fallback", workers=1), flush=True)
+        shutil.copy(Path(folder) / "guide.json", SHIPPED / f"{family}.json")
