@@ -8,13 +8,14 @@ import flax.linen as nn
 import jax
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.grid_captioner import GridCaptioner
+from hybrid_envs.grid_captioner import GridCaptioner, span_of
 from hybrid_envs.planning import Agenda
 from hybrid_envs.tasks import Task, load_task
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.encodings import ENCODINGS
+from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
 from hybrid_jax.language import controls
 from hybrid_jax.language.embeddings import with_embeddings
@@ -46,7 +47,9 @@ def configure(config: Config | str | Path | None, settings: dict[str, Any]) -> t
     env = settings.get("env", "")
     if not isinstance(env, str):  # one made by hybrid_envs.make has an id
         settings["env"] = getattr(env, "env_id", CUSTOM + type(env).__name__)
-    objects = {name: settings.pop(name, None) for name in ("network", "captioner", "planner", "scorer")}
+    objects = {
+        name: settings.pop(name, None) for name in ("network", "captioner", "planner", "scorer")
+    }
     is_custom = not isinstance(env, str) and not hasattr(env, "env_id")
     base = config if isinstance(config, Config) else Config.load(config) if config else Config()
     return base.replace(**settings), Parts(env if is_custom else None, **objects)
@@ -54,7 +57,9 @@ def configure(config: Config | str | Path | None, settings: dict[str, Any]) -> t
 
 def task_for(config: Config, parts: Parts) -> Task:
     try:
-        return load_task(config.env if parts.env is None else parts.env, config.layouts, config.eval_episodes)
+        return load_task(
+            config.env if parts.env is None else parts.env, config.layouts, config.eval_episodes
+        )
     except ValueError as error:
         raise InputError(str(error)) from error
 
@@ -73,15 +78,24 @@ def choose_recording(config: Config, parts: Parts, agenda: Agenda) -> Recording:
 
 
 def assemble(
-    config: Config, parts: Parts, task: Task, recording: Recording | None = None
+    config: Config,
+    parts: Parts,
+    task: Task,
+    recording: Recording | None = None,
+    span: int | None = None,
 ) -> tuple[Guided, Recording | None]:
     """The guided task and its recording. An `mlp` oracle is still to be trained or restored."""
-    captioner = parts.captioner or GridCaptioner.of(task, config.distance)
+    captioner = parts.captioner or GridCaptioner(
+        task.family, span or span_of(task), config.distance
+    )
     guide = None
     if config.method == "hybrid":
         agenda = captioner.agenda()
         recording = recording or choose_recording(config, parts, agenda)
-        guide = build_guide(recording, agenda, captioner.span, config.calibrate, config.embedding_size)
+        calibrate = (
+            recording.scores.source == "llm" if config.calibrate is None else config.calibrate
+        )
+        guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     guided = Guided(
         task,
         jax.device_put(guide),
@@ -92,3 +106,13 @@ def assemble(
         config.show_facts,
     )
     return guided, recording
+
+
+def with_trained_oracle(config: Config, guided: Guided) -> tuple[Guided, dict[str, float] | None]:
+    """`guided` with its `mlp` oracle, if it has one, and that oracle's held-out quality."""
+    if config.oracle != "mlp" or guided.guide is None:
+        return guided, None
+    classifier, quality = fit_classifier(guided, config.layouts, jax.random.PRNGKey(0))
+    return guided.replace(oracle=classifier), {
+        name: value.item() for name, value in quality.items()
+    }

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.files import read_yaml
 
+MOST_BATCH = 2**26
 SWEEPABLE = (
     "scale",
     "horizon",
@@ -37,32 +38,46 @@ class Config:
 
     env: str = _setting("MiniGrid-DoorKey-6x6-v0", "the task's id")
     method: Literal["hybrid", "ppo"] = _setting("hybrid", "with a guide, or plain PPO")
-    steps: int | None = _setting(None, "environment steps per seed; by default, the task's budget", 1, 2e9)
+    steps: int | None = _setting(
+        None, "environment steps per seed; by default, the task's budget", 1, 2e9
+    )
     seeds: int = _setting(1, "how many seeds to train", 1, 4096)
     seed: int = _setting(0, "the first seed", 0, 2e9)
 
-    guide: str | None = _setting(None, "a folder written by precompute; by default, the shipped guide")
-    plans: Literal["guide", "scripted", "random", "reversed"] = _setting("guide", "a control for the guide's plans")
+    guide: str | None = _setting(
+        None, "a folder written by precompute; by default, the shipped guide"
+    )
+    plans: Literal["guide", "scripted", "random", "reversed"] = _setting(
+        "guide", "a control for the guide's plans"
+    )
     scores: Literal["guide", "scripted", "random", "reversed", "zero"] = _setting(
         "guide", "a control for the guide's scores"
     )
-    calibrate: bool = _setting(True, "make scores fall with distance and span [0, 1]")
+    calibrate: bool | None = _setting(
+        None, "make scores fall with distance and span [0, 1]; by default on, but off for a control"
+    )
     distance: Literal["walking", "straight"] = _setting("walking", "how captions measure distance")
     oracle: Literal["events", "llm", "mlp"] = _setting("events", "what says that a subgoal is done")
     period: int = _setting(50, "H: replan every this many steps; 0 is never")
     budget: int = _setting(25, "B: replan after this many steps on one subgoal; 0 is never")
-    shaping: Literal["invariant", "paper", "bonus", "off"] = _setting("invariant", "the shaping rule")
+    shaping: Literal["invariant", "paper", "bonus", "off"] = _setting(
+        "invariant", "the shaping rule"
+    )
     scale: float = _setting(1.0, "c: the potential's greatest value", 0, 1e3)
     horizon: float | None = _setting(
         None, "h at the start of the warm-up; by default 0.8 under invariant shaping, else 1", 0, 1
     )
     warmup: float = _setting(0.8, "the share of the run after which h is 1", 1e-3, 1)
-    patience: int = _setting(0, "steps without progress before the guide is given up; 0 is never", 0, 2e9)
+    patience: int = _setting(
+        0, "steps without progress before the guide is given up; 0 is never", 0, 2e9
+    )
 
     observation: Literal["planes", "symbolic"] = _setting("planes", "how the view is encoded")
     embedding_size: int = _setting(16, "principal components kept of subgoal embeddings", 0, 384)
     show_facts: bool = _setting(False, "a control: show the caption's facts to the policy")
-    hidden: tuple[int, ...] = _setting((64, 64), "layer widths of the actor and of the critic", 1, 16384)
+    hidden: tuple[int, ...] = _setting(
+        (64, 64), "layer widths of the actor and of the critic", 1, 16384
+    )
 
     envs: int = _setting(32, "environments per seed", 1)
     rollout: int = _setting(16, "steps in each environment per update", 1)
@@ -89,10 +104,14 @@ class Config:
     def __post_init__(self) -> None:
         for name, field in SETTINGS.items():
             object.__setattr__(self, name, _read(name, getattr(self, name), field.type))
+        if self.batch > MOST_BATCH:
+            raise InputError(f"envs × rollout is {self.batch}, and can be at most {MOST_BATCH}")
         if self.batch % self.minibatches:
             divisors = [n for n in range(1, 2 * self.minibatches) if self.batch % n == 0]
             nearest = min(divisors, key=lambda n: abs(n - self.minibatches))
-            raise InputError(f"minibatches must divide envs × rollout = {self.batch}; try {nearest}")
+            raise InputError(
+                f"minibatches must divide envs × rollout = {self.batch}; try {nearest}"
+            )
 
     @property
     def batch(self) -> int:
@@ -123,10 +142,14 @@ def _read(name: str, value: Any, kind: Any) -> Any:
     value = os.fspath(value) if isinstance(value, Path) else value
     value = value.strip() if isinstance(value, str) else value
     if type(None) in arguments:
-        empty = value is None or (isinstance(value, str) and value.lower() in ("", "~", "null", "none"))
+        empty = value is None or (
+            isinstance(value, str) and value.lower() in ("", "~", "null", "none")
+        )
         return None if empty else _read(name, value, arguments[0])
     if origin is Literal or kind is bool:
-        choices: dict[str, Any] = _FLAGS if kind is bool else {choice: choice for choice in arguments}
+        choices: dict[str, Any] = (
+            _FLAGS if kind is bool else {choice: choice for choice in arguments}
+        )
         if str(value).lower() not in choices:
             raise unknown(f"value of {name}", value, choices)
         return choices[str(value).lower()]
@@ -167,5 +190,7 @@ def _read_number(name: str, value: Any, kind: type) -> float:
     nearest = min(max(round(number) if kind is int else number, low), high)
     if number != nearest:
         what = "a whole number" if kind is int else "a number"
-        raise InputError(f"{name} must be {what} from {low:g} to {high:g}, not {value}; try {nearest:g}")
+        raise InputError(
+            f"{name} must be {what} from {low:g} to {high:g}, not {value}; try {nearest:g}"
+        )
     return kind(number)

@@ -69,8 +69,7 @@ class Checklist:
             "The place to do it is {distance} the agent.",
         )
         subgoals = tuple(
-            Subgoal(name, name.replace("{", "{{").replace("}", "}}"), *texts)
-            for name in names
+            Subgoal(name, name.replace("{", "{{").replace("}", "}}"), *texts) for name in names
         )
         steps = {name: (index,) for index, name in enumerate(names)}
         cases = {

@@ -65,7 +65,9 @@ FAMILIES = {
             endings.on_open_in_order,
             lambda e, t: t is e.blue_door,
         ),
-        Family("GoToDoor", "", sg.VISIT.name, endings.on_done, lambda e, t: t.color == e.target_color),
+        Family(
+            "GoToDoor", "", sg.VISIT.name, endings.on_done, lambda e, t: t.color == e.target_color
+        ),
     )
 }
 

@@ -48,6 +48,18 @@ def _case(start: tuple, now: tuple) -> Any:
     return index
 
 
+def span_of(task: Task) -> int:
+    """The distance that counts as very far: about the longest walk that one subgoal takes."""
+    walks = np.asarray(task.layouts.walks)
+    if "gates" in task.family.features:  # the way is split into legs, a room at a time
+        rooms = np.asarray(task.layouts.rooms) * (walks.min(axis=-1) < w.UNREACHABLE)
+        longest = 3 * np.sqrt(max(np.bincount(row, minlength=2)[1:].max() for row in rooms[:64]))
+    else:
+        corner_to_corner = task.layouts.height + task.layouts.width - 6
+        longest = walks.max(initial=corner_to_corner, where=walks < w.UNREACHABLE)
+    return distances.CELL * max(int(longest), 4)
+
+
 @dataclasses.dataclass(frozen=True)
 class GridCaptioner:
     """Reads the true state, through the roles that each layout gives its things."""
@@ -55,18 +67,6 @@ class GridCaptioner:
     family: Family
     span: int
     distance: str = "walking"
-
-    @classmethod
-    def of(cls, task: Task, distance: str = "walking") -> "GridCaptioner":
-        """With a span of about the longest walk that one subgoal of the task takes."""
-        walks = np.asarray(task.layouts.walks)
-        if "gates" in task.family.features:  # the way is split into legs, a room at a time
-            rooms = np.asarray(task.layouts.rooms) * (walks.min(axis=-1) < w.UNREACHABLE)
-            longest = 3 * np.sqrt(max(np.bincount(row, minlength=2)[1:].max() for row in rooms[:64]))
-        else:
-            corner_to_corner = task.layouts.height + task.layouts.width - 6
-            longest = walks.max(initial=corner_to_corner, where=walks < w.UNREACHABLE)
-        return cls(task.family, distances.CELL * max(int(longest), 4), distance)
 
     def caption(self, task: Task, state: Any, subgoal: Int[Array, ""]) -> Caption:
         layouts, world = task.layouts, task.world(state)
@@ -103,7 +103,9 @@ class GridCaptioner:
         if "gates" in features:
             gates = cast[w.FIRST_GATE :].sum()
             opened = (kind(world.what) == cells.OPEN)[layouts.roles[world.layout, w.FIRST_GATE :]]
-            gates_left = gates - (jnp.arange(1, w.MAX_GATES + 1) * opened * cast[w.FIRST_GATE :]).max()
+            gates_left = (
+                gates - (jnp.arange(1, w.MAX_GATES + 1) * opened * cast[w.FIRST_GATE :]).max()
+            )
         if "lock" not in features:
             return jnp.asarray(_case((gates, 0, 0, 0), (gates_left, 0, 0, 0)))
         lock, door = w.player(layouts, world, w.LOCK)
@@ -142,9 +144,15 @@ def agenda_of(family: Family) -> Agenda:
                 continue
             locked = locked or family.mission == sg.UNLOCK.name  # unlocking ends such a task
             situation = GridSituation(
-                family.mission, gates_left > 0, bool(locked), KEY_PLACES[key], OBSTACLE_PLACES[blocked]  # type: ignore[arg-type]
+                family.mission,
+                gates_left > 0,
+                bool(locked),
+                KEY_PLACES[key],
+                OBSTACLE_PLACES[blocked],  # type: ignore[arg-type]
             )
             steps = {subgoal.name: (index,) for index, subgoal in enumerate(SUBGOALS)}
             gate_ids = {sg.GATES.name: tuple(range(gates - gates_left, gates))}
-            cases[_case(start, now)] = Case(situation.relevant(), _case(start, start), steps | gate_ids)
+            cases[_case(start, now)] = Case(
+                situation.relevant(), _case(start, start), steps | gate_ids
+            )
     return Agenda(family.name, SUBGOALS, cases)

@@ -47,7 +47,9 @@ class MiniGridEnv(navix.Environment):
             raise ValueError(f"that Farama environment's size or time limit is not {self.env_id}'s")
         scene = farama.read(env, self.task.family, farama.things_of(env))
         layouts, worlds = build([scene], things=self.task.starts.what.shape[1])
-        return _begin(self, layouts, jax.tree.map(lambda leaf: leaf[0], worlds), jax.random.PRNGKey(0))
+        return _begin(
+            self, layouts, jax.tree.map(lambda leaf: leaf[0], worlds), jax.random.PRNGKey(0)
+        )
 
     def _reset(self, key: PRNGKeyArray, cache: RenderingCache | None = None) -> navix.Timestep:
         world = self.task.start(jax.random.randint(key, (), 0, len(self.task.starts.time)))
@@ -63,7 +65,10 @@ class MiniGridEnv(navix.Environment):
             action=action,
             reward=outcome.reward,
             step_type=jnp.where(outcome.terminated, 2, outcome.truncated).astype(jnp.int32),
-            info={"return": timestep.info["return"] + outcome.reward, "truncated": outcome.truncated},
+            info={
+                "return": timestep.info["return"] + outcome.reward,
+                "truncated": outcome.truncated,
+            },
         )
 
     def _timestep(self, layouts: Layouts, world: World, key: PRNGKeyArray) -> navix.Timestep:
@@ -78,7 +83,9 @@ class MiniGridEnv(navix.Environment):
         state = GridState(key, grid, cache, found, layouts=layouts, world=world)
         zero, nothing = jnp.int32(0), jnp.float32(0)
         info = {"return": nothing, "truncated": jnp.asarray(False)}
-        return GridTimestep(world.time, self.observation_fn(state), zero, nothing, zero, state, info)
+        return GridTimestep(
+            world.time, self.observation_fn(state), zero, nothing, zero, state, info
+        )
 
 
 def _begin(env: MiniGridEnv, layouts: Layouts, world: World, key: PRNGKeyArray) -> navix.Timestep:
@@ -118,7 +125,10 @@ def _entities(layouts: Layouts, world: World, kinds: tuple[int, ...]) -> dict[st
 def make(env_id: str, layouts: int = 2048) -> MiniGridEnv:
     task = load_task(env_id, layouts)
     spare = ((0, 0), (0, SPARE_THINGS))
-    what, where = jnp.pad(task.starts.what, spare), jnp.pad(task.starts.where, spare, constant_values=-2)
+    what, where = (
+        jnp.pad(task.starts.what, spare),
+        jnp.pad(task.starts.where, spare, constant_values=-2),
+    )
     task = task.replace(starts=task.starts.replace(what=what, where=where))
 
     def first_person(state: Any) -> Array:

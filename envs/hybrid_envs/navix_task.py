@@ -19,7 +19,13 @@ from hybrid_envs.families import FAMILIES, Family
 from hybrid_envs.scenes import Scene, build
 from hybrid_envs.tasks import Outcome, Task, kinds_in
 
-KINDS = {"goal": cells.GOAL, "door": cells.OPEN, "key": cells.KEY, "ball": cells.BALL, "box": cells.BOX}
+KINDS = {
+    "goal": cells.GOAL,
+    "door": cells.OPEN,
+    "key": cells.KEY,
+    "ball": cells.BALL,
+    "box": cells.BOX,
+}
 
 
 class NavixState(struct.PyTreeNode):
@@ -128,24 +134,35 @@ def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> Navix
             raise ValueError(f"unknown task {env!r}; did you mean {nearest!r}?")
         env = navix.make(env)
     if not isinstance(env, navix.Environment):
-        raise ValueError(f"env must be a task's id or a navix.Environment, not {type(env).__name__}")
+        raise ValueError(
+            f"env must be a task's id or a navix.Environment, not {type(env).__name__}"
+        )
     actions = tuple(_drop if action is navix.actions.drop else action for action in env.action_set)
     fixed = env.replace(action_set=actions)
 
     def reset(seed: Array) -> tuple:
         state = fixed.reset(jax.random.PRNGKey(seed)).state
-        named = state.mission[0].position.reshape(2) if state.mission else jnp.array([-w.PAD, -w.PAD])
+        named = (
+            state.mission[0].position.reshape(2) if state.mission else jnp.array([-w.PAD, -w.PAD])
+        )
         named_at = w.flat(named[0], named[1], state.grid.shape[1])
         return state.replace(key=None, cache=None), _world(state), _terrain(state), named_at
 
     states, *read = jax.jit(jax.vmap(reset))(jnp.array(seeds))
     worlds, terrains, named = jax.device_get(read)
     scenes, missions = [], []
-    for i, (what, where) in enumerate(zip(worlds.what.tolist(), worlds.where.tolist(), strict=True)):
+    for i, (what, where) in enumerate(
+        zip(worlds.what.tolist(), worlds.where.tolist(), strict=True)
+    ):
         mission, *wanted = _mission(what, where, int(named[i]))
         missions.append(mission)
-        scenes.append(Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted))
+        scenes.append(
+            Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted)
+        )
     layouts, worlds = build(scenes)
     starts = NavixState(worlds.layout, worlds.time, states)
-    family, kinds = _family(missions[0], np.asarray(layouts.roles)), kinds_in(layouts, worlds, False)
+    family, kinds = (
+        _family(missions[0], np.asarray(layouts.roles)),
+        kinds_in(layouts, worlds, False),
+    )
     return jax.device_put(NavixTask(layouts, starts, family, env.max_steps, False, kinds, fixed))

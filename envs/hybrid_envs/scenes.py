@@ -44,7 +44,9 @@ def build(scenes: Sequence[Scene], things: int = 1, landmarks: int = 1) -> tuple
     fixed = np.isin(what >> 3, LANDMARKS) & (where >= 0)
     marks = np.where(fixed, where, 0)
     rooms = _rooms(floor, marks)
-    roles = np.array([cast(s, r, width + PAD) for s, r in zip(scenes, rooms, strict=True)], np.int32)
+    roles = np.array(
+        [cast(s, r, width + PAD) for s, r in zip(scenes, rooms, strict=True)], np.int32
+    )
     barred = (what >> 3 == cells.LOCKED) & (np.arange(things) != roles[:, LOCK, None])
 
     seen: dict[bytes, int] = {}

@@ -6,7 +6,15 @@ from typing import Literal
 from hybrid_envs import subgoals as sg
 from hybrid_envs.planning import ImpossibleError
 
-_STEPS = (sg.GATES, sg.TAKE_OBSTACLE, sg.DROP_OBSTACLE, sg.OPEN_BOX, sg.TAKE_KEY, sg.UNLOCK, sg.DROP_KEY)
+_STEPS = (
+    sg.GATES,
+    sg.TAKE_OBSTACLE,
+    sg.DROP_OBSTACLE,
+    sg.OPEN_BOX,
+    sg.TAKE_KEY,
+    sg.UNLOCK,
+    sg.DROP_KEY,
+)
 _KEY = {
     "box": "The key is hidden in the box.",
     "floor": "The key is on the floor.",
@@ -62,7 +70,10 @@ class GridSituation:
         rules: dict[str, tuple[list[tuple[bool, str]], dict]] = {
             self.task: ([way_open, unlocked, free_hands], {}),
             sg.GATES.name: ([(self.gates, "no closed door is on the way")], {"gates": False}),
-            sg.OPEN_BOX.name: ([(self.key == "box", "no box is needed"), way_open], {"key": "floor"}),
+            sg.OPEN_BOX.name: (
+                [(self.key == "box", "no box is needed"), way_open],
+                {"key": "floor"},
+            ),
             sg.TAKE_KEY.name: (
                 [
                     way_open,

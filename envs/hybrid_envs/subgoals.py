@@ -4,7 +4,14 @@ import dataclasses
 
 from hybrid_envs import cells
 
-DISTANCES = ("right in front of", "very close to", "close to", "some way from", "far from", "very far from")
+DISTANCES = (
+    "right in front of",
+    "very close to",
+    "close to",
+    "some way from",
+    "far from",
+    "very far from",
+)
 
 
 @dataclasses.dataclass(frozen=True)

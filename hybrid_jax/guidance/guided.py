@@ -69,7 +69,9 @@ class Guided(struct.PyTreeNode):
         assert self.guide is not None
         done = self.oracle(self.guide, self.query(env, progress))
         situation = self.captioner.situation(self.task, env)
-        after, moves = pointer.advance(self.guide, progress, done, situation, knobs.period, knobs.budget)
+        after, moves = pointer.advance(
+            self.guide, progress, done, situation, knobs.period, knobs.budget
+        )
         return after.replace(potential=self.potential(env, after)), moves
 
     def step(
@@ -90,8 +92,14 @@ class Guided(struct.PyTreeNode):
                 won=outcome.won,
             )
             reward += knobs.scale * self.form.reward(change, knobs.gamma, knobs.horizon)
-            events |= {"advances": moves.advanced, "replans": moves.replanned, "failures": moves.failed}
-        return Augmented(env, progress), Feedback(reward, outcome.terminated, outcome.truncated, events)
+            events |= {
+                "advances": moves.advanced,
+                "replans": moves.replanned,
+                "failures": moves.failed,
+            }
+        return Augmented(env, progress), Feedback(
+            reward, outcome.terminated, outcome.truncated, events
+        )
 
     def caption(self, env: Any, progress: Progress) -> tuple[Int[Array, ""], Caption]:
         """The active step, and where `env` stands towards it."""

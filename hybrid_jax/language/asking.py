@@ -28,7 +28,9 @@ def patiently[T](call: Callable[[], T]) -> T:
         except BusyError as error:
             wait = 0.5 * 2**attempt if error.wait is None else max(error.wait, 0)
             if wait > LONGEST_WAIT:
-                raise LLMError(f"{error} and asks for a wait of {wait:.0f} s; try again then") from None
+                raise LLMError(
+                    f"{error} and asks for a wait of {wait:.0f} s; try again then"
+                ) from None
             if attempt == TRIES - 1:
                 raise LLMError(f"{error} (tried {TRIES} times)") from None
             time.sleep(wait)
@@ -38,7 +40,11 @@ def patiently[T](call: Callable[[], T]) -> T:
 class Asker:
     """A model behind a cache with one file for each answer, so writers never share a file."""
 
-    def __init__(self, llm: LLM, cache: Path | None = None, workers: int = 4, quiet: bool = False) -> None:
+    calls_in_process = 0
+
+    def __init__(
+        self, llm: LLM, cache: Path | None = None, workers: int = 4, quiet: bool = False
+    ) -> None:
         self.llm, self.workers = llm, workers
         self.identity = dict(patiently(lambda: llm.identity))
         self.folder = cache or cache_folder() / "answers"
@@ -73,6 +79,7 @@ class Asker:
         write_whole(self._path(request), json.dumps(entry, indent=1))
         with self._counting:
             self.calls += 1
+            Asker.calls_in_process += 1
             self.tokens += reply.tokens
         return reply
 
@@ -82,6 +89,10 @@ class Asker:
         try:
             results = pool.map(job, items)
             hidden = not self.console.is_terminal
-            return list(rich.progress.track(results, label, len(items), console=self.console, disable=hidden))
+            return list(
+                rich.progress.track(
+                    results, label, len(items), console=self.console, disable=hidden
+                )
+            )
         finally:
             pool.shutdown(cancel_futures=True)

@@ -21,7 +21,20 @@ from hybrid_jax.language.planner import PLAN_TOKENS
 from hybrid_jax.language.prompts import fill, load_prompts
 from hybrid_jax.language.replies import read_plan
 
-STOPWORDS = {"the", "and", "for", "from", "with", "into", "onto", "then", "that", "this", "you", "your"}
+STOPWORDS = {
+    "the",
+    "and",
+    "for",
+    "from",
+    "with",
+    "into",
+    "onto",
+    "then",
+    "that",
+    "this",
+    "you",
+    "your",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,14 +100,23 @@ def audit(
     """
     agendas = [] if tasks else [agenda_of(family) for family in FAMILIES.values()]
     situations = list(dict.fromkeys(s for agenda in agendas for s in agenda.situations))
-    items = read_tasks(tasks) if tasks else [AuditTask(s.task, s.caption, solve(s)) for s in situations]
+    items = (
+        read_tasks(tasks) if tasks else [AuditTask(s.task, s.caption, solve(s)) for s in situations]
+    )
     template = load_prompts(prompts, free_text=True).plan
     texts = [
-        fill(template, task=item.task, state=item.state, options=", ".join(sorted(item.ground_truth)))
+        fill(
+            template, task=item.task, state=item.state, options=", ".join(sorted(item.ground_truth))
+        )
         for item in items
     ]
     requests = [Request((("user", text),), PLAN_TOKENS) for text in texts]
-    asker = Asker(connect(llm) if isinstance(llm, str) else llm, Path(cache) if cache else None, workers, quiet)
+    asker = Asker(
+        connect(llm) if isinstance(llm, str) else llm,
+        Path(cache) if cache else None,
+        workers,
+        quiet,
+    )
     asker.announce(requests)
     replies = asker.each("plans", asker.ask, requests)
     plans = [read_plan(reply) or [] for reply in replies]

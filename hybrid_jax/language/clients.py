@@ -78,7 +78,9 @@ class Ollama:
 
     def __init__(self, model: str, url: str | None, timeout: float, context: int) -> None:
         self.model, self.timeout, self.context = model, timeout, context
-        self.client = ollama.Client(url, timeout=timeout, event_hooks={"response": [_raise_if_busy]})
+        self.client = ollama.Client(
+            url, timeout=timeout, event_hooks={"response": [_raise_if_busy]}
+        )
         # Every option that shapes greedy output is set, as the defaults vary by model.
         self.options = {
             "temperature": 0,
@@ -92,7 +94,9 @@ class Ollama:
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
         try:
-            with _explained(self.client._client.base_url, self.timeout, "run `ollama serve` or set --url"):
+            with _explained(
+                self.client._client.base_url, self.timeout, "run `ollama serve` or set --url"
+            ):
                 yield
         except ollama.ResponseError as error:
             raise LLMError(f"Ollama refused the request: {error}") from None
@@ -100,7 +104,9 @@ class Ollama:
     @functools.cached_property
     def identity(self) -> dict[str, Any]:
         with self._calling():
-            digests = {str(entry.model).lower(): entry.digest for entry in self.client.list().models}
+            digests = {
+                str(entry.model).lower(): entry.digest for entry in self.client.list().models
+            }
         digest = digests.get(self.model.lower()) or digests.get(f"{self.model.lower()}:latest")
         if not digest:
             raise LLMError(f"Ollama has no model {self.model!r}; run `ollama pull {self.model}`")
@@ -150,7 +156,11 @@ class OpenAICompatible:
         return {"backend": "openai", "model": self.model, "url": public, "options": self.options}
 
     def ask(self, request: Request) -> Reply:
-        body: dict[str, Any] = {"model": self.model, "max_tokens": request.max_tokens, **self.options}
+        body: dict[str, Any] = {
+            "model": self.model,
+            "max_tokens": request.max_tokens,
+            **self.options,
+        }
         body["messages"] = _messages(request, self.context)
         if request.probabilities and self.gives_probabilities:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
@@ -187,4 +197,7 @@ class OpenAICompatible:
             ) from None
 
 
-BACKENDS: dict[str, type[Ollama] | type[OpenAICompatible]] = {"ollama": Ollama, "openai": OpenAICompatible}
+BACKENDS: dict[str, type[Ollama] | type[OpenAICompatible]] = {
+    "ollama": Ollama,
+    "openai": OpenAICompatible,
+}

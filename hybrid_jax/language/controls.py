@@ -22,11 +22,20 @@ def options_of(situation: Situation) -> list[str]:
 
 def scripted_plan(situation: Situation, trigger: str) -> Plan:
     steps = solve(situation)
-    return Plan(task=situation.task, state=situation.caption, trigger=trigger, source="scripted", steps=steps)
+    return Plan(
+        task=situation.task,
+        state=situation.caption,
+        trigger=trigger,
+        source="scripted",
+        steps=steps,
+    )
 
 
 def _answers(captions: Sequence[str], values: Sequence[float | None]) -> list[Answer]:
-    return [Answer(caption=caption, value=value) for caption, value in zip(captions, values, strict=True)]
+    return [
+        Answer(caption=caption, value=value)
+        for caption, value in zip(captions, values, strict=True)
+    ]
 
 
 def scripted(agenda: Agenda) -> Recording:
@@ -41,7 +50,9 @@ def scripted(agenda: Agenda) -> Recording:
     )
 
 
-def with_plans(recording: Recording, agenda: Agenda, control: str | Planner, seed: int) -> Recording:
+def with_plans(
+    recording: Recording, agenda: Agenda, control: str | Planner, seed: int
+) -> Recording:
     """`random` plans pass the check; `reversed` ones are the guide's, backwards, and do not."""
     if control == "guide":
         return recording
@@ -57,10 +68,15 @@ def with_plans(recording: Recording, agenda: Agenda, control: str | Planner, see
                 raise InputError(f"the planner's plan for {plan.state!r} fails: {error}") from None
         workable = workable_plans(situation)
         drawn = workable[rng.integers(len(workable))]
-        return {"scripted": solve(situation), "random": drawn, "reversed": plan.steps[::-1]}[control]
+        return {"scripted": solve(situation), "random": drawn, "reversed": plan.steps[::-1]}[
+            control
+        ]
 
     source = "function" if callable(control) else control
-    plans = [p.model_copy(update={"steps": steps(p), "source": source, "attempts": []}) for p in recording.plans]
+    plans = [
+        p.model_copy(update={"steps": steps(p), "source": source, "attempts": []})
+        for p in recording.plans
+    ]
     return recording.model_copy(update={"plans": plans})
 
 
@@ -73,13 +89,19 @@ def with_scores(recording: Recording, control: str | Scorer, seed: int) -> Recor
     def score(name: str, answer: Answer, linear: float) -> float | None:
         if callable(control):
             if not 0 <= (value := float(control(name, answer.caption))) <= 1:
-                raise InputError(f"the scorer gave {value} for {answer.caption!r}; scores lie in [0, 1]")
+                raise InputError(
+                    f"the scorer gave {value} for {answer.caption!r}; scores lie in [0, 1]"
+                )
             return value
         flipped = None if answer.value is None else 1 - answer.value
-        return {"scripted": linear, "random": rng.random(), "reversed": flipped, "zero": 0.0}[control]
+        return {"scripted": linear, "random": rng.random(), "reversed": flipped, "zero": 0.0}[
+            control
+        ]
 
     scores = {
-        name: _answers([a.caption for a in row], [score(name, *pair) for pair in zip(row, LINEAR, strict=True)])
+        name: _answers(
+            [a.caption for a in row], [score(name, *pair) for pair in zip(row, LINEAR, strict=True)]
+        )
         for name, row in recording.scores.by_subgoal.items()
     }
     source = "function" if callable(control) else control

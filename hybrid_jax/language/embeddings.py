@@ -37,11 +37,15 @@ def encode(phrases: Iterable[str]) -> dict[str, np.ndarray]:
 def with_embeddings(recording: Recording, agenda: Agenda) -> Recording:
     """The recording with every phrase embedded. Only phrases that are new need the model."""
     phrases = [phrase for subgoal in agenda.needed for phrase in phrases_of(subgoal).values()]
-    phrases += [step for plan in recording.plans for step in plan.steps if step in recording.grounding]
+    phrases += [
+        step for plan in recording.plans for step in plan.steps if step in recording.grounding
+    ]
     known = read_embeddings(SHIPPED / "embeddings.npz") | recording.embeddings
     if new := sorted(set(phrases) - known.keys()):
         known |= encode(new)
-    return recording.model_copy(update={"embeddings": {phrase: known[phrase] for phrase in phrases}})
+    return recording.model_copy(
+        update={"embeddings": {phrase: known[phrase] for phrase in phrases}}
+    )
 
 
 def principal_components(vectors: np.ndarray, size: int) -> np.ndarray:

@@ -13,7 +13,9 @@ _TAKE = r"pick up|pick|take|grab|get|collect|fetch|retrieve|lift"
 _DROP = r"put down|drop|release|set down|put"
 _GO = r"(?:go|move|walk|navigate|head|proceed|get|step)(?: \w+)? (?:to|onto|towards?)|reach|enter"
 _UNLOCK = r"unlock|open|use (?:\w+ ){0,2}key (?:on|to (?:unlock|open))"
-_FILLER = "|".join(("the", "a", "an", "next", "closed", "locked", "hidden", "blocking", *cells.COLOURS))
+_FILLER = "|".join(
+    ("the", "a", "an", "next", "closed", "locked", "hidden", "blocking", *cells.COLOURS)
+)
 
 # The first row whose subgoal the task has, and whose words match, is taken.
 _READINGS = (

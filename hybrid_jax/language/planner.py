@@ -45,7 +45,9 @@ class Planner:
             attempt = Attempt(reply=reply.text, malformed=steps is None)
             fallback.attempts.append(attempt)
             try:
-                return fallback.model_copy(update={"steps": self._accept(situation, steps), "source": "llm"})
+                return fallback.model_copy(
+                    update={"steps": self._accept(situation, steps), "source": "llm"}
+                )
             except ImpossibleError as error:
                 attempt.rejected = str(error)
             more = ("assistant", reply.text), ("user", fill(CORRECTION, reason=attempt.rejected))

@@ -95,11 +95,16 @@ def precompute(
             )
     stored = out / "guide.json"
     if stored.exists() and stored.read_text("utf-8") != recording.to_json():
-        raise InputError(f"{out} holds a different guide; choose another --out (the answers are cached)")
+        raise InputError(
+            f"{out} holds a different guide; choose another --out (the answers are cached)"
+        )
     with_embeddings(recording, agenda).save(out)
     return vet(recording, asker.calls, asker.tokens, time.perf_counter() - began)
 
 
 def _agenda(env: Any) -> Agenda:
     is_minigrid = isinstance(env, str) and not env.startswith("Navix-")
-    return agenda_of(family_of(env) if is_minigrid else load_task(env, 2048).family)
+    try:
+        return agenda_of(family_of(env) if is_minigrid else load_task(env, 2048).family)
+    except ValueError as error:
+        raise InputError(str(error)) from error

@@ -29,11 +29,15 @@ Plan: ["pick up the chair", "put down the chair", "open the drawer", "pick up th
 
 """
 )
-_WRITE = _RULES + "Write the steps that finish the task: twelve at most, one short command a line.\n\n"
+_WRITE = (
+    _RULES + "Write the steps that finish the task: twelve at most, one short command a line.\n\n"
+)
 _STUCK = 'The agent ran out of time on "{subgoal}", so plan again from here.\n'
 _SITUATION = "Task: {task}\nState: {state}\n"
 _OPTIONS = "Allowed subgoals: {options}\n"
-_QUESTION = "An agent works in a grid world. Answer yes or no.\nSubgoal: {subgoal}\nState: {state}\n"
+_QUESTION = (
+    "An agent works in a grid world. Answer yes or no.\nSubgoal: {subgoal}\nState: {state}\n"
+)
 
 CORRECTION = "That plan fails: {reason}. Give a corrected plan."
 FIELDS = {
@@ -61,7 +65,9 @@ class Prompts:
                 raise unknown(f"field in the {kind} prompt", field, fields)
 
 
-FREE_TEXT = Prompts(plan=_WRITE + _SITUATION + "Steps:", replan=_WRITE + _STUCK + _SITUATION + "Steps:")
+FREE_TEXT = Prompts(
+    plan=_WRITE + _SITUATION + "Steps:", replan=_WRITE + _STUCK + _SITUATION + "Steps:"
+)
 
 
 def load_prompts(path: str | Path | None, free_text: bool) -> Prompts:

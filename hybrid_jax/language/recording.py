@@ -85,9 +85,14 @@ class Recording(_Record):
             if self.grounding.get(step, step) not in (*names, None):
                 raise InputError(f"this guide's step {step!r} is not one of: {', '.join(names)}")
         for subgoal in agenda.needed:
-            for answers, captions in ((self.scores, subgoal.captions), (self.done, subgoal.conditions)):
+            for answers, captions in (
+                (self.scores, subgoal.captions),
+                (self.done, subgoal.conditions),
+            ):
                 if tuple(a.caption for a in answers.by_subgoal.get(subgoal.name, [])) != captions:
-                    raise InputError(f"this guide has other captions for {subgoal.name!r}; {remedy}")
+                    raise InputError(
+                        f"this guide has other captions for {subgoal.name!r}; {remedy}"
+                    )
 
 
 def write_embeddings(path: Path, embeddings: dict[str, np.ndarray]) -> None:

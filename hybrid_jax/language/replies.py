@@ -39,7 +39,9 @@ def _odds(reply: Reply, clipped: bool) -> tuple[float, float]:
 
     def mass(*words: str) -> float:
         tokens = ((token.strip().lower(), p) for token, p in reply.first_token.items())
-        return sum(p for t, p in tokens if t and any(w.startswith(t) if clipped else w == t for w in words))
+        return sum(
+            p for t, p in tokens if t and any(w.startswith(t) if clipped else w == t for w in words)
+        )
 
     return mass("yes", "done", "true"), mass("no", "not", "continue", "false")
 
@@ -88,7 +90,11 @@ def read_plan(reply: Reply) -> list[str] | None:
         return None
     else:
         lines = text.splitlines()[: -1 if reply.cut_off else None]
-        steps = [re.sub(r"^\s*(?:[-*•]|(?:step )?\d+[.):])\s*", "", line, flags=re.I) for line in lines]
-        steps = [step for step in steps if not re.match(r"[\w ]{1,20}:|.*:\s*$", step)]  # headings, echoes
+        steps = [
+            re.sub(r"^\s*(?:[-*•]|(?:step )?\d+[.):])\s*", "", line, flags=re.I) for line in lines
+        ]
+        steps = [
+            step for step in steps if not re.match(r"[\w ]{1,20}:|.*:\s*$", step)
+        ]  # headings, echoes
     steps = [" ".join(step.split()[:MAX_WORDS]) for step in steps if step.strip()]
     return steps[:MAX_STEPS] or None

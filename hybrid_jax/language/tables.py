@@ -29,7 +29,9 @@ def score_row(answers: list[Answer], span: int, calibrate: bool) -> np.ndarray:
     read = np.array([answer.value for answer in answers], float)
     known = ~np.isnan(read[NEAREST:])
     if not known.any():
-        raise InputError(f"this guide has no score for {answers[NEAREST].caption!r} or any other distance")
+        raise InputError(
+            f"this guide has no score for {answers[NEAREST].caption!r} or any other distance"
+        )
     anchors, values = span * ANCHORS[known], read[NEAREST:][known]
     ends = np.where(np.isnan(read[:NEAREST]), values[[0, -1]], read[:NEAREST])
     if calibrate:
@@ -38,7 +40,9 @@ def score_row(answers: list[Answer], span: int, calibrate: bool) -> np.ndarray:
         anchors = np.array([run.mean() for run in np.split(anchors, fit.blocks[1:-1])])
         anchors[0], anchors[-1] = 0, span
         values = fit.x[fit.blocks[:-1]]
-        values = np.interp(values, (values[-1], values[0]), CALIBRATED) if len(values) > 1 else [0.5]
+        values = (
+            np.interp(values, (values[-1], values[0]), CALIBRATED) if len(values) > 1 else [0.5]
+        )
         ends[DONE], ends[UNREADY] = 1, 0
     return np.concatenate([ends, np.interp(np.arange(span + 1), anchors, values)])
 
@@ -61,7 +65,9 @@ def _plans(recording: Recording, agenda: Agenda) -> tuple[list[tuple[Step, ...]]
     def steps(case: Case, trigger: str) -> list[Step]:
         texts = recorded[case.situation.task, case.situation.caption, trigger]
         named = ((text, recording.grounding.get(text, text)) for text in texts)
-        bound: list[Step] = [(text, i) for text, name in named for i in (case.steps[name] if name else [None])]
+        bound: list[Step] = [
+            (text, i) for text, name in named for i in (case.steps[name] if name else [None])
+        ]
         return bound or [(texts[0], None)]
 
     rows: dict[tuple[Step, ...], int] = {}
@@ -74,7 +80,9 @@ def _plans(recording: Recording, agenda: Agenda) -> tuple[list[tuple[Step, ...]]
     return list(rows), replans
 
 
-def build_guide(recording: Recording, agenda: Agenda, span: int, calibrate: bool, embedding_size: int) -> Guide:
+def build_guide(
+    recording: Recording, agenda: Agenda, span: int, calibrate: bool, embedding_size: int
+) -> Guide:
     plans, replans = _plans(recording, agenda)
     steps = list(dict.fromkeys(step for plan in plans for step in plan))
     longest = max(map(len, plans))

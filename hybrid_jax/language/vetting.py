@@ -26,7 +26,11 @@ class Vetting:
             lines.append(f"  {plan.state} ({plan.trigger}; {plan.source}; {rejected} rejected)")
             lines.append(f"    {' > '.join(plan.steps)}")
         if ungrounded := [step for step, name in self.recording.grounding.items() if name is None]:
-            lines += ["", "Steps that could not be grounded", *(f"  {step!r}" for step in ungrounded)]
+            lines += [
+                "",
+                "Steps that could not be grounded",
+                *(f"  {step!r}" for step in ungrounded),
+            ]
         lines += ["", "Rank correlation of scores with true progress"]
         for name, value in self.rank_correlation.items():
             lines.append(f"  {name}: {'none, all are equal' if value is None else f'{value:.2f}'}")
@@ -57,8 +61,19 @@ def _rank_correlation(row: list[Answer]) -> float | None:
 
 def vet(recording: Recording, calls: int, tokens: int, seconds: float) -> Vetting:
     scores, done = recording.scores.by_subgoal, recording.done.by_subgoal
-    malformed = [answer.value is None for row in (*scores.values(), *done.values()) for answer in row]
+    malformed = [
+        answer.value is None for row in (*scores.values(), *done.values()) for answer in row
+    ]
     malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
     agrees = [is_done(answer) == (i == 0) for row in done.values() for i, answer in enumerate(row)]
     ranks = {name: _rank_correlation(row) for name, row in scores.items()}
-    return Vetting(recording, len(malformed), sum(malformed), ranks, statistics.mean(agrees), calls, tokens, seconds)
+    return Vetting(
+        recording,
+        len(malformed),
+        sum(malformed),
+        ranks,
+        statistics.mean(agrees),
+        calls,
+        tokens,
+        seconds,
+    )

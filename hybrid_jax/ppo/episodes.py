@@ -46,7 +46,9 @@ def play(env: Environment, knobs: Any, policy: Policy, actors: Actors, key: PRNG
         time, actors, live, totals = carry
         noise_key, env_key = jax.random.split(jax.random.fold_in(key, time))
         gumbel = jax.random.gumbel(noise_key, (count, env.actions))
-        moved, transition = move(env, knobs, policy, actors, gumbel, jax.random.split(env_key, count))
+        moved, transition = move(
+            env, knobs, policy, actors, gumbel, jax.random.split(env_key, count)
+        )
         feedback = transition.feedback
         totals = jax.tree.map(lambda a, b: a + jnp.where(live, b, 0), totals, amounts(feedback))
         return time + 1, moved, live & ~(feedback.terminated | feedback.truncated), totals

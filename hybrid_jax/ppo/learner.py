@@ -59,7 +59,9 @@ class PPO:
         def policy(inputs: Any) -> Array:
             return self.network.apply(learning.params, inputs)[0]
 
-        actors, steps = rollout(env, knobs, policy, learning.actors, pool, rollout_key, self.rollout)
+        actors, steps = rollout(
+            env, knobs, policy, learning.actors, pool, rollout_key, self.rollout
+        )
         samples = self.samples(env, learning.params, steps, hyper)
 
         def descend(carry: tuple, rows: Array) -> tuple[tuple, dict[str, Array]]:
@@ -70,7 +72,9 @@ class PPO:
                 return ppo_loss(*self.forward(env, params, batch.observation), batch, hyper)
 
             gradient, terms = jax.grad(loss, has_aux=True)(params)
-            gradient, _ = optax.clip_by_global_norm(hyper.max_grad_norm).update(gradient, optax.EmptyState())  # type: ignore[arg-type]
+            gradient, _ = optax.clip_by_global_norm(hyper.max_grad_norm).update(
+                gradient, optax.EmptyState()
+            )  # type: ignore[arg-type]
             direction, optimiser = ADAM.update(gradient, optimiser)
             params = optax.tree.add_scale(params, -hyper.learning_rate, direction)
             return (params, optimiser), terms
@@ -92,7 +96,9 @@ class PPO:
         times = (apart & (rank == jnp.arange(most)[:, None, None])).argmax(axis=1)
         columns = jnp.arange(self.envs)
         seen = jax.tree.map(
-            lambda *parts: jnp.concatenate(parts), steps.observation, take(steps.reached, (times, columns))
+            lambda *parts: jnp.concatenate(parts),
+            steps.observation,
+            take(steps.reached, (times, columns)),
         )
         value, own = jnp.split(self.forward(env, params, seen)[1], [self.rollout])
         next_value = jnp.where(apart, own[rank, columns], jnp.roll(value, -1, axis=0))

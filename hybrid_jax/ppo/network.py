@@ -32,7 +32,9 @@ class ActorCritic(nn.Module):
     hidden: tuple[int, ...] = (64, 64)
 
     @nn.compact
-    def __call__(self, inputs: Inputs) -> tuple[Float[Array, "*batch action"], Float[Array, "*batch"]]:
+    def __call__(
+        self, inputs: Inputs
+    ) -> tuple[Float[Array, "*batch action"], Float[Array, "*batch"]]:
         actor = critic = inputs.flat()
         for width in self.hidden:
             actor, critic = jnp.tanh(_dense(width, 2)(actor)), jnp.tanh(_dense(width, 2)(critic))

@@ -27,7 +27,9 @@ class Environment(Protocol):
     @property
     def actions(self) -> int: ...
 
-    def step(self, state: Any, action: Array, key: PRNGKeyArray, knobs: Any) -> tuple[Any, Feedback]: ...
+    def step(
+        self, state: Any, action: Array, key: PRNGKeyArray, knobs: Any
+    ) -> tuple[Any, Feedback]: ...
 
     def observe(self, state: Any) -> Any: ...
 
@@ -57,7 +59,9 @@ def take(tree: Any, index: Any) -> Any:
 
 
 def choose(mask: Bool[Array, "env"], new: Any, old: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(mask.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old)
+    return jax.tree.map(
+        lambda a, b: jnp.where(mask.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
+    )
 
 
 def move(

@@ -58,7 +58,11 @@ class Program(struct.PyTreeNode):
     @classmethod
     def of(cls, config: Config, parts: Parts, guided: Guided) -> "Program":
         network = parts.network or ActorCritic(guided.actions, config.hidden)
-        return cls(guided, PPO(network, config.envs, config.rollout, config.epochs, config.minibatches), config.layouts)
+        return cls(
+            guided,
+            PPO(network, config.envs, config.rollout, config.epochs, config.minibatches),
+            config.layouts,
+        )
 
     def pools(self) -> tuple[Actors, Actors]:
         """Every first state with its observation: training's, and evaluation's."""
@@ -69,32 +73,51 @@ class Program(struct.PyTreeNode):
     def schedule(self, numbers: Numbers, index: Int[Array, ""] | int) -> tuple[Knobs, Hyper]:
         elapsed = index / numbers["updates"]
         horizon = warmup.horizon(numbers["horizon"], elapsed / numbers["warmup"])
-        knobs = Knobs(numbers["gamma"], horizon, numbers["scale"], numbers["period"], numbers["budget"])
+        knobs = Knobs(
+            numbers["gamma"], horizon, numbers["scale"], numbers["period"], numbers["budget"]
+        )
         hyper = Hyper(
             discount=horizon * numbers["gamma"],
             learning_rate=numbers["learning_rate"] * (1 - numbers["anneal"] * elapsed),
-            **{name: numbers[name] for name in ("gae_lambda", "clip", "entropy", "value_weight", "max_grad_norm")},
+            **{
+                name: numbers[name]
+                for name in ("gae_lambda", "clip", "entropy", "value_weight", "max_grad_norm")
+            },
         )
         return knobs, hyper
 
+    def final_knobs(self, numbers: Numbers) -> Knobs:
+        return Knobs(
+            numbers["gamma"], np.float32(1), numbers["scale"], numbers["period"], numbers["budget"]
+        )  # type: ignore[arg-type]
+
     def init(self, pool: Actors, numbers: Numbers, key: PRNGKeyArray) -> RunState:
         learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
-        knobs, _ = self.schedule(numbers, 0)
+        knobs = self.final_knobs(numbers)
         return RunState(learning, episodes.no_totals(self.guided, knobs, learning.actors))
 
     def update(
-        self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, state: RunState, index: Int[Array, ""]
+        self,
+        pool: Actors,
+        numbers: Numbers,
+        key: PRNGKeyArray,
+        state: RunState,
+        index: Int[Array, ""],
     ) -> tuple[RunState, dict[str, dict[str, Array]]]:
         """Update number `index`, with its sums over finished episodes and its diagnostics."""
         knobs, hyper = self.schedule(numbers, index)
         key = jax.random.fold_in(key, FIRST_UPDATE + index)
-        learning, steps, terms = self.ppo.update(self.guided, knobs, hyper, pool, state.learning, key)
+        learning, steps, terms = self.ppo.update(
+            self.guided, knobs, hyper, pool, state.learning, key
+        )
         running, finished = episodes.tally(state.running, steps.feedback)
         terms |= {"horizon": knobs.horizon}
         return RunState(learning, running), {"episodes": finished, "updates": terms}
 
-    def evaluate(self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, params: Any) -> episodes.Totals:
-        knobs, _ = self.schedule(numbers, numbers["updates"])
+    def evaluate(
+        self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, params: Any
+    ) -> episodes.Totals:
+        knobs = self.final_knobs(numbers)
 
         def policy(inputs: Any) -> Array:
             return self.ppo.network.apply(params, inputs)[0]

@@ -1,0 +1,127 @@
+"""What each command does with its options, and what it prints."""
+
+import dataclasses
+import json
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import hybrid_jax
+from hybrid_jax.config import Config
+
+
+def _print_lanes(results: dict[str, Any]) -> None:
+    for i, lane in enumerate(results["lanes"]):
+        label = ", ".join(f"{name} {value}" for name, value in lane.items())
+        success, value, length = (results[name][i] for name in ("success", "return", "length"))
+        print(
+            f"  {label}: success {success:.1%}, return {value:.3f}, {length:.1f} steps an episode"
+        )
+
+
+def _connect(options: dict[str, Any]) -> Any:
+    own = {name: options.pop(name) for name in ("url", "timeout", "context") if name in options}
+    return hybrid_jax.connect(options.pop("llm"), **own)
+
+
+def train(
+    config: str | None = None, out: str | None = None, resume: bool = False, **settings: str
+) -> None:
+    """train agents and evaluate them"""
+    checked = (
+        (Config.load(config) if config else Config()).replace(**settings) if not resume else None
+    )
+    if checked and not out:
+        name = f"{checked.env.removeprefix('MiniGrid-')}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+        out = str(Path("runs", name))
+    if "XLA_FLAGS" not in os.environ:  # a device for each core, so that seeds run side by side
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_cores()))
+    try:
+        summary = hybrid_jax.train(config, out=out, resume=resume, **settings).summary
+    except KeyboardInterrupt:
+        if out and Path(out, "run.json").exists():
+            print(
+                f"Stopped. To go on: hybrid-jax train --resume --out {shlex.quote(out)}",
+                file=sys.stderr,
+            )
+        raise
+    print(
+        f"{summary['env']}: {summary['steps']:,} steps at {summary['steps_per_second']:,.0f} a second"
+    )
+    _print_lanes(summary)
+    if guide := summary["guide"]:
+        model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""
+        print(f"Guide: plans {guide['plans']}, scores {guide['scores']}{model}")
+        print(f"Subgoal advances per episode: {summary['advances_per_episode']:.2f}")
+    if oracle := summary["oracle"]:
+        print(
+            f"Done oracle, held out: precision {oracle['precision']:.3f}, recall {oracle['recall']:.3f}"
+        )
+    print(f"Saved in {out}")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def precompute(**options: Any) -> None:
+    """ask a language model for a task's guide"""
+    print(hybrid_jax.precompute(llm=_connect(options), **options))
+
+
+def verify(as_json: bool = False) -> None:
+    """compute the paper's Table 1"""
+    rows = hybrid_jax.verify()
+    if as_json:
+        print(json.dumps(rows, indent=1))
+        return
+    print(f"{'potential':<18}{'paper':>9}  {'optimum':<9}{'invariant':>10}  optimum")
+    for row in rows:
+        paper, ours = (
+            "kept" if row[f"{rule}_preserves_policy"] else "CHANGED"
+            for rule in ("paper", "invariant")
+        )
+        potential = ", ".join(map(str, row["potential"]))
+        print(
+            f"{potential:<18}{row['paper_value']:>9.4f}  {paper:<9}{row['invariant_value']:>10.4f}  {ours}"
+        )
+    print("Values are of always going forward from the first state, under each shaping rule.")
+
+
+def certify(config: str | None = None, as_json: bool = False, **settings: str) -> int:
+    """check by value iteration that shaping keeps a task's optimal policy"""
+    Config().replace(**settings)
+    certificate = hybrid_jax.certify(config, **settings)
+    print(json.dumps(dataclasses.asdict(certificate), indent=1) if as_json else certificate)
+    return 0 if certificate.invariant else 1
+
+
+def audit(as_json: bool = False, **options: Any) -> None:
+    """grade a model's free-text plans, as in the paper's Table 2"""
+    results = hybrid_jax.audit(_connect(options), **options)
+    lines = [
+        f"{name.replace('_', ' '):<22}{value:.3g}"
+        for name, value in results.items()
+        if value is not None
+    ]
+    print(json.dumps(results, indent=1) if as_json else "\n".join(lines))
+
+
+def evaluate(as_json: bool = False, **options: Any) -> None:
+    """evaluate a stored run, and film it"""
+    results = hybrid_jax.evaluate(**options)
+    if as_json:
+        print(json.dumps(results, indent=1))
+        return
+    print(
+        f"{results['env']} after {results['steps']:,} steps, {results['episodes']} episodes a seed"
+    )
+    _print_lanes(results)
+
+
+def report(**options: Any) -> None:
+    """compare runs: IQM, bootstrap intervals and learning curves"""
+    print(hybrid_jax.report(**options), end="")

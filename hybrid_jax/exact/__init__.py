@@ -1,0 +1,1 @@
+"""Exact answers by value iteration, in float64."""

@@ -1,0 +1,130 @@
+"""Every reachable state of a goal-augmented MDP, found with the step that training runs.
+
+Call these under `jax.enable_x64`, so that shaping rewards are computed in float64.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.ppo.rollout import take
+
+MOST_STATES = 3_000_000
+MOST_BYTES = 500_000_000  # of packed states; navix's own are far larger than ours
+BATCH = 2048
+ENDED = -1
+
+
+class Packing:
+    """A state as a row of int32s, so that equal states are equal bytes."""
+
+    def __init__(self, example: Augmented) -> None:
+        self.leaves, self.structure = jax.tree.flatten(example)
+        self.cuts = np.cumsum([leaf.size for leaf in self.leaves])
+        self.env_width = sum(leaf.size for leaf in jax.tree.leaves(example.env))
+
+    def pack(self, state: Augmented) -> Int[Array, "field"]:
+        def bits(leaf: Array) -> Array:
+            is_real = jnp.issubdtype(leaf.dtype, jnp.floating)
+            return leaf.astype(jnp.float32).view(jnp.int32) if is_real else leaf.astype(jnp.int32)
+
+        return jnp.concatenate([bits(leaf).ravel() for leaf in jax.tree.leaves(state)])
+
+    def unpack(self, row: Int[Array, "field"]) -> Augmented:
+        parts = [
+            (part.view(jnp.float32) if jnp.issubdtype(like.dtype, jnp.floating) else part)
+            .astype(like.dtype)
+            .reshape(like.shape)
+            for part, like in zip(jnp.split(row, self.cuts[:-1]), self.leaves, strict=True)
+        ]
+        return jax.tree.unflatten(self.structure, parts)
+
+
+@dataclasses.dataclass(frozen=True)
+class Graph:
+    """The non-terminal states, first states first, and what each action does in each."""
+
+    packing: Packing
+    rows: Int[np.ndarray, "state field"]
+    starts: int
+    successor: Int[np.ndarray, "state action"]  # or ENDED
+    reward: Float[np.ndarray, "state action"]
+    shaped_reward: Float[np.ndarray, "state action"]
+    won: Bool[np.ndarray, "state action"]
+    potential: Float[np.ndarray, "state"]  # Φ / c
+
+    @property
+    def env_states(self) -> int:
+        return len(set(_keys(self.rows[:, : self.packing.env_width])))
+
+
+def _keys(rows: np.ndarray) -> list[bytes]:
+    return np.ascontiguousarray(rows).view(f"V{4 * rows.shape[-1]}").ravel().tolist()
+
+
+def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
+    starts = jax.jit(lambda guided: jax.vmap(guided.begin)(guided.task.starts))(guided)
+    packing = Packing(take(starts, 0))
+    most = min(MOST_STATES, MOST_BYTES // (4 * int(packing.cuts[-1])))
+
+    def expand(guided: Guided, row: Array, key: Array) -> Any:
+        state = packing.unpack(row)
+        # Every step ends at time 0, so nothing times out and a reward is not reduced for lateness.
+        state = state.replace(env=state.env.replace(time=jnp.int32(-1)))
+        step = jax.vmap(guided.step, (None, 0, None, None))
+        after, feedback = step(state, jnp.arange(guided.actions, dtype=jnp.int32), key, knobs)
+        assert state.progress is not None
+        facts = (
+            feedback.events["return"],
+            feedback.reward,
+            feedback.events["success"],
+            state.progress.potential,
+        )
+        return jax.vmap(packing.pack)(after), feedback.terminated, facts
+
+    expand_batch = jax.jit(jax.vmap(expand, (None, 0, 0)))
+    keys = jax.random.split(jax.random.PRNGKey(0), (2, BATCH))
+
+    def search(first: np.ndarray, limit: int) -> Graph | None:
+        found = list(dict.fromkeys(_keys(first)))
+        numbers, count, done, batches = {key: i for i, key in enumerate(found)}, len(found), 0, []
+        while batch := found[done : done + BATCH]:
+            rows = np.resize(np.frombuffer(b"".join(batch), np.int32), (BATCH, first.shape[1]))
+            result, again = (jax.device_get(expand_batch(guided, rows, key)) for key in keys)
+            if not jax.tree.all(jax.tree.map(np.array_equal, result, again)):
+                raise InputError(
+                    "this task's dynamics are random, so its states cannot be enumerated"
+                )
+            after, ended, facts = take(result, slice(len(batch)))
+            reached = _keys(after[~ended])
+            for key in reached:
+                if numbers.setdefault(key, len(found)) == len(found):
+                    found.append(key)
+            successor = np.full(ended.shape, ENDED, np.int32)
+            successor[~ended] = [numbers[key] for key in reached]
+            batches.append((successor, *facts))
+            done += len(batch)
+            if len(found) > limit:
+                return None
+        rows = np.frombuffer(b"".join(found), np.int32).reshape(len(found), -1)
+        return Graph(packing, rows, count, *map(np.concatenate, zip(*batches, strict=True)))
+
+    first = np.asarray(jax.vmap(packing.pack)(starts))
+    # Episodes with other layouts or things share no state, so a few show how many all have.
+    worlds = jax.vmap(guided.task.world)(starts.env)
+    kinds = len(np.unique(np.column_stack([worlds.layout, worlds.what]), axis=0))
+    fits = kinds == 1 or any(
+        search(first[i : i + 1], min(most, 2 * most // kinds)) for i in range(3)
+    )
+    if not (graph := fits and search(first, most)):
+        raise InputError(
+            f"this task has more reachable states than the limit of {most:,}; choose a smaller "
+            "task, or a smaller period and budget, whose counters multiply the states"
+        )
+    return graph
