@@ -38,6 +38,7 @@ class Checklist:
     Attributes:
         mission: the task, in words.
         subgoals: for each subgoal's text, a pure JAX function from a state to its `Caption`.
+            The state is a `navix.states.State`, or for a `MiniGrid-*` id a `World`.
         span: the distance that counts as very far.
     """
 
@@ -49,17 +50,19 @@ class Checklist:
         if not self.subgoals or self.span < 1:
             raise ValueError("a Checklist needs at least one subgoal and a span of at least 1")
 
-    def _captions(self, state: Any) -> Caption:
-        captions = [describe(state) for describe in self.subgoals.values()]
+    def _captions(self, task: Task, state: Any) -> Caption:
+        captions = [describe(task.own_state(state)) for describe in self.subgoals.values()]
         return jax.tree.map(lambda *facts: jnp.array(facts), *captions)
 
     def caption(self, task: Task, state: Any, subgoal: Int[Array, ""]) -> Caption:
-        return jax.tree.map(lambda facts: facts[subgoal], self._captions(state))
+        return jax.tree.map(lambda facts: facts[subgoal], self._captions(task, state))
 
     def situation(self, task: Task, state: Any) -> Int[Array, ""]:
         """The subgoal after the last one that is done."""
         count = len(self.subgoals)
-        return jnp.minimum((self._captions(state).done * jnp.arange(1, count + 1)).max(), count - 1)
+        return jnp.minimum(
+            (self._captions(task, state).done * jnp.arange(1, count + 1)).max(), count - 1
+        )
 
     def agenda(self) -> Agenda:
         names = tuple(self.subgoals)

@@ -56,6 +56,9 @@ class NavixTask(Task):
         outcome = Outcome(reward, after.is_termination(), after.t >= self.max_steps)
         return NavixState(state.layout, after.t, stepped), outcome
 
+    def own_state(self, state: Any) -> State:
+        return state.navix
+
     def world(self, state: Any) -> w.World:
         return _world(state.navix).replace(layout=state.layout, time=state.time)
 

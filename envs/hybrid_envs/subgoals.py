@@ -44,7 +44,7 @@ GATES = Subgoal(
     "open the {colour} door",
     "The door is open.",
     "The door is still closed.",
-    "The closed door is {distance} the agent.",
+    "The next door is {distance} the agent.",
 )
 OPEN_BOX = Subgoal(
     "open the box",
@@ -69,7 +69,7 @@ UNLOCK = Subgoal(
     "unlock the {colour} door",
     "The door is unlocked.",
     "The door is still locked.",
-    "The agent has the key. The locked door is {distance} the agent.",
+    "The door to unlock is {distance} the agent.",
     "The agent does not have the key. The door is locked.",
 )
 DROP_KEY = Subgoal(
@@ -86,7 +86,7 @@ TAKE_OBSTACLE = Subgoal(
     "pick up the {colour} ball that is in the way",
     "The agent is carrying the obstacle.",
     "The obstacle is still on the floor.",
-    "The obstacle is {distance} the agent.",
+    "The thing to pick up is {distance} the agent.",
     _HANDS_FULL,
     (cells.BALL,),
 )

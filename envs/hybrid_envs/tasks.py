@@ -55,6 +55,10 @@ class Task(struct.PyTreeNode):
     def world(self, state: Any) -> World:
         return state
 
+    def own_state(self, state: Any) -> Any:
+        """The state as the task's author knows it."""
+        return state
+
     def view(self, state: Any) -> UInt8[Array, "7 7"]:
         return view(self.layouts, self.world(state), self.see_through)
 

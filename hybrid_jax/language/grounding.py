@@ -10,7 +10,7 @@ from hybrid_envs import cells
 from hybrid_envs import subgoals as sg
 
 _TAKE = r"pick up|pick|take|grab|get|collect|fetch|retrieve|lift"
-_DROP = r"put down|drop|release|set down|put"
+_DROP = r"put down|drop|release|set down"
 _GO = r"(?:go|move|walk|navigate|head|proceed|get|step)(?: \w+)? (?:to|onto|towards?)|reach|enter"
 _UNLOCK = r"unlock|open|use (?:\w+ ){0,2}key (?:on|to (?:unlock|open))"
 _FILLER = "|".join(
@@ -44,6 +44,7 @@ def ground(step: str, names: Collection[str]) -> str | None:
     text = " ".join(re.findall(r"[\w']+", step.lower()))
     if text in names:
         return text
+    text = re.sub(r"^(put|set|pick) (.+?) (down|up)\b", r"\1 \3 \2", text)
     if re.search(r"\b(?:if|unless|not|never|don't)\b", text):
         return None
     for subgoal, verbs, things in _READINGS:

@@ -1,0 +1,2 @@
+# Straight-line distance in place of walking distance.
+distance: straight

@@ -1,0 +1,2 @@
+# Invariant shaping without the horizon warm-up.
+horizon: 1

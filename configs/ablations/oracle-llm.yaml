@@ -1,0 +1,2 @@
+# The LLM's done flags.
+oracle: llm

@@ -1,0 +1,2 @@
+# A trained MLP as the Done oracle.
+oracle: mlp

@@ -1,0 +1,2 @@
+# Subgoal source: the guide's plans backwards.
+plans: reversed

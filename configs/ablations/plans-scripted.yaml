@@ -1,0 +1,2 @@
+# Subgoal source: shortest plans.
+plans: scripted

@@ -1,0 +1,2 @@
+# Plain PPO.
+method: ppo

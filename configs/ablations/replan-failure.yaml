@@ -1,0 +1,2 @@
+# Failure replanning alone.
+period: 0

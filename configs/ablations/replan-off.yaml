@@ -1,0 +1,3 @@
+# No replanning.
+period: 0
+budget: 0

@@ -1,0 +1,2 @@
+# Periodic replanning alone.
+budget: 0

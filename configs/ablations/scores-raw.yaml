@@ -1,0 +1,2 @@
+# The LLM's scores without calibration.
+calibrate: false

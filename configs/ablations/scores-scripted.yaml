@@ -1,0 +1,2 @@
+# Scores linear in distance.
+scores: scripted

@@ -1,0 +1,2 @@
+# The plan's stage with no scores.
+scores: zero

@@ -1,0 +1,2 @@
+# A plain bonus for each subgoal.
+shaping: bonus

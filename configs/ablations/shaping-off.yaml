@@ -1,0 +1,2 @@
+# Conditioning alone.
+shaping: off

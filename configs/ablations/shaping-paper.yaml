@@ -1,0 +1,2 @@
+# The paper's shaping rule.
+shaping: paper
