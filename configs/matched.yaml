@@ -4,6 +4,7 @@ method: ppo
 steps: 1_000_000
 observation: symbolic
 hidden: [64, 64]
+shared: false
 envs: 16
 rollout: 128
 minibatches: 8

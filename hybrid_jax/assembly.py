@@ -102,7 +102,7 @@ def assemble(
         oracles.Table() if config.oracle == "llm" else oracles.Events(),
         captioner,
         shaping.FORMS[config.shaping],
-        ENCODINGS[config.observation],
+        ENCODINGS[config.observation](task.kinds),
         config.show_facts,
     )
     return guided, recording

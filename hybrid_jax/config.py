@@ -68,8 +68,11 @@ class Config:
         None, "h at the start of the warm-up; by default 0.8 under invariant shaping, else 1", 0, 1
     )
     warmup: float = _setting(0.8, "the share of the run after which h is 1", 1e-3, 1)
-    patience: int = _setting(
-        0, "steps without progress before the guide is given up; 0 is never", 0, 2e9
+    patience: float = _setting(
+        0.1,
+        "the share of the run without progress after which the guide is given up; 0 is never",
+        0,
+        1,
     )
 
     observation: Literal["planes", "symbolic"] = _setting("planes", "how the view is encoded")
@@ -79,17 +82,19 @@ class Config:
         (64, 64), "layer widths of the actor and of the critic", 1, 16384
     )
 
-    envs: int = _setting(32, "environments per seed", 1)
-    rollout: int = _setting(16, "steps in each environment per update", 1)
-    epochs: int = _setting(4, "passes over each rollout", 1, 1000)
+    shared: bool = _setting(True, "the actor and the critic share those layers")
+
+    envs: int = _setting(64, "environments per seed", 1)
+    rollout: int = _setting(8, "steps in each environment per update", 1)
+    epochs: int = _setting(1, "passes over each rollout", 1, 1000)
     minibatches: int = _setting(4, "gradient steps per pass", 1)
-    learning_rate: float = _setting(2e-3, "Adam's step size", 0, 10)
+    learning_rate: float = _setting(4e-3, "Adam's step size", 0, 10)
     anneal: bool = _setting(True, "lower the learning rate linearly to 0")
     gamma: float = _setting(0.99, "γ: the discount", 0, 0.99999)
-    gae_lambda: float = _setting(0.9, "λ of GAE", 0, 1)
+    gae_lambda: float = _setting(0.97, "λ of GAE", 0, 1)
     clip: float = _setting(0.2, "PPO's clipping range", 1e-6, 10)
-    entropy: float = _setting(0.01, "the entropy bonus's weight", 0, 10)
-    value_weight: float = _setting(0.5, "the value loss's weight", 0, 1e3)
+    entropy: float = _setting(0.03, "the entropy bonus's weight", 0, 10)
+    value_weight: float = _setting(4.0, "the value loss's weight", 0, 1e3)
     max_grad_norm: float = _setting(0.5, "the gradient's greatest norm", 1e-6)
     sweep: Mapping[str, tuple[float, ...]] | None = _setting(
         None, "values to try in every combination, as in 'scale=1,2 entropy=0.01,0.03'"

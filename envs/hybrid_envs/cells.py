@@ -1,7 +1,7 @@
 """What a cell holds, as one byte: `8 * kind + colour`."""
 
-import jax.numpy as jnp
-from jaxtyping import Array, Int, UInt8
+import numpy as np
+from jaxtyping import Array
 
 # MiniGrid's object indices, except that each state of a door is a kind of its own.
 UNSEEN, EMPTY, WALL, OPEN, KEY, BALL, BOX, GOAL, LAVA, CLOSED, LOCKED = 0, 1, 2, 4, *range(5, 12)
@@ -27,9 +27,9 @@ def encode[T: (int, Array)](index: T, tint: T, state: T) -> T:
     return 8 * (index + (state > 0) * (CLOSED - OPEN - 1) + state) + tint
 
 
-def decode(code: Int[Array, "..."]) -> UInt8[Array, "... 3"]:
-    """MiniGrid's (object, colour, state) triple for each code."""
-    shut = kind(code) >= CLOSED
-    index = jnp.where(shut, OPEN, kind(code))
-    state = jnp.where(shut, kind(code) - CLOSED + 1, 0)
-    return jnp.stack([index, colour(code), state], axis=-1).astype(jnp.uint8)
+def _triple(code: int) -> tuple[int, int, int]:
+    state = max(kind(code) - CLOSED + 1, 0)
+    return OPEN if state else kind(code), colour(code), state
+
+
+TRIPLES = np.array([_triple(code) for code in range(CODES)], np.uint8)  # the inverse of `encode`

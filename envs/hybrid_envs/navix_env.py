@@ -132,7 +132,7 @@ def make(env_id: str, layouts: int = 2048) -> MiniGridEnv:
     task = task.replace(starts=task.starts.replace(what=what, where=where))
 
     def first_person(state: Any) -> Array:
-        return cells.decode(task.replace(layouts=state.layouts).view(state.world))
+        return jnp.asarray(cells.TRIPLES)[task.replace(layouts=state.layouts).view(state.world)]
 
     return MiniGridEnv.create(  # type: ignore[return-value]
         height=task.layouts.height,

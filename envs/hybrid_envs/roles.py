@@ -57,8 +57,8 @@ def cast(scene: "Scene", rooms: UInt8[np.ndarray, "cell"], stride: int) -> list[
     obstacles = [
         i
         for i in things
-        if lock >= 0 and kind(what[i]) == cells.BALL and where[i] - where[lock] in moves
-        if room_of(i) in near
+        if lock >= 0 and kind(what[i]) in cells.PORTABLE and where[i] - where[lock] in moves
+        if room_of(i) in near and i not in (key, box)
     ]
     gates = [door for door in (scene.first, *route) if door not in (-1, scene.target)]
     gates = (gates + [-1] * MAX_GATES)[:MAX_GATES]

@@ -83,21 +83,21 @@ DROP_KEY = Subgoal(
 )
 TAKE_OBSTACLE = Subgoal(
     "pick up the obstacle",
-    "pick up the {colour} ball that is in the way",
+    "pick up the {colour} {kind} that is in the way",
     "The agent is carrying the obstacle.",
     "The obstacle is still on the floor.",
     "The thing to pick up is {distance} the agent.",
     _HANDS_FULL,
-    (cells.BALL,),
+    cells.PORTABLE,
 )
 DROP_OBSTACLE = Subgoal(
     "put down the obstacle",
-    "put the {colour} ball down away from the door",
+    "put the {colour} {kind} down away from the door",
     "The agent has put the obstacle down.",
     "The agent is still holding the obstacle.",
     "The agent holds the obstacle. A free spot for it is {distance} the agent.",
     "The obstacle lies in the wrong place, blocking the door.",
-    (cells.BALL,),
+    cells.PORTABLE,
 )
 REACH = Subgoal(
     "go to the goal",

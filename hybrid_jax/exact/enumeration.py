@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from hybrid_jax.errors import InputError
-from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.guidance.guided import RETURN, SUCCESS, Augmented, Guided, Knobs
 from hybrid_jax.ppo.rollout import take
 
 MOST_STATES = 3_000_000
@@ -81,9 +81,9 @@ def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
         after, feedback = step(state, jnp.arange(guided.actions, dtype=jnp.int32), key, knobs)
         assert state.progress is not None
         facts = (
-            feedback.events["return"],
+            feedback.events[RETURN],
             feedback.reward,
-            feedback.events["success"],
+            feedback.events[SUCCESS] > 0,
             state.progress.potential,
         )
         return jax.vmap(packing.pack)(after), feedback.terminated, facts

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt16
 
 from hybrid_envs.captions import Caption, Captioner
 from hybrid_envs.tasks import Task
@@ -18,6 +19,9 @@ from hybrid_jax.guidance.shaping import Change, Form
 from hybrid_jax.ppo.network import Inputs
 from hybrid_jax.ppo.rollout import Feedback
 
+EVENTS = ("return", "success", "advances", "replans", "failures")  # the last three need a guide
+RETURN, SUCCESS, ADVANCES, REPLANS, FAILURES = range(5)
+
 
 class Knobs(struct.PyTreeNode):
     """The numbers that a step depends on. They are traced, so changing one compiles nothing."""
@@ -27,6 +31,7 @@ class Knobs(struct.PyTreeNode):
     scale: Float[Array, ""]  # c
     period: Int[Array, ""]  # H
     budget: Int[Array, ""]  # B
+    trust: Float[Array, ""] | float = 1.0  # multiplies the scores
 
 
 class Augmented(struct.PyTreeNode):
@@ -39,8 +44,7 @@ class Augmented(struct.PyTreeNode):
 class Observation(struct.PyTreeNode):
     """What a rollout stores of a state. `Guided.inputs` expands it for a network."""
 
-    view: UInt8[Array, "49"]
-    sought: UInt8[Array, ""]  # the code of the thing that the subgoal, or else the mission, names
+    view: UInt16[Array, "49"]  # packed by the encoding
     phrase: Int[Array, ""] | None = None  # row of Guide.embeddings
     potential: Float[Array, ""] | None = None
     facts: Float[Array, "3"] | None = None
@@ -72,35 +76,33 @@ class Guided(struct.PyTreeNode):
         after, moves = pointer.advance(
             self.guide, progress, done, situation, knobs.period, knobs.budget
         )
-        return after.replace(potential=self.potential(env, after)), moves
+        return after.replace(potential=self.potential(env, after, knobs.trust)), moves
 
+    @jax.jit  # here and below, so that it is traced once however many programs use it
     def step(
         self, state: Augmented, action: Int[Array, ""], key: PRNGKeyArray, knobs: Knobs
     ) -> tuple[Augmented, Feedback]:
         """One step, with no reset at the end of an episode."""
         env, outcome = self.task.step(state.env, action, key)
-        events = {"return": outcome.reward, "success": outcome.won}
+        events = [outcome.reward, outcome.won]
         progress, reward = None, outcome.reward
         if state.progress is not None:
             progress, moves = self.follow(state.progress, env, knobs)
             change = Change(
                 before=state.progress.potential,
                 after=progress.potential,
-                kept=self.potential(env, state.progress),
+                kept=self.potential(env, state.progress, knobs.trust),
                 advanced=moves.advanced,
                 terminated=outcome.terminated,
                 won=outcome.won,
             )
             reward += knobs.scale * self.form.reward(change, knobs.gamma, knobs.horizon)
-            events |= {
-                "advances": moves.advanced,
-                "replans": moves.replanned,
-                "failures": moves.failed,
-            }
+            events += [moves.advanced, moves.replanned, moves.failed]
         return Augmented(env, progress), Feedback(
-            reward, outcome.terminated, outcome.truncated, events
+            reward, outcome.terminated, outcome.truncated, jnp.stack(events)
         )
 
+    @jax.jit
     def caption(self, env: Any, progress: Progress) -> tuple[Int[Array, ""], Caption]:
         """The active step, and where `env` stands towards it."""
         assert self.guide is not None
@@ -112,29 +114,31 @@ class Guided(struct.PyTreeNode):
         step, caption = self.caption(env, progress)
         return self.guide.scores[step, caption.index(self.captioner.span)]
 
-    def potential(self, env: Any, progress: Progress) -> Float[Array, ""]:
+    def potential(
+        self, env: Any, progress: Progress, trust: Array | float = 1.0
+    ) -> Float[Array, ""]:
         """Φ / c."""
         assert self.guide is not None
         length = self.guide.lengths[progress.plan]
-        return self.form.potential(self.score(env, progress), progress.pointer, length)
+        return self.form.potential(trust * self.score(env, progress), progress.pointer, length)
 
     def query(self, env: Any, progress: Progress) -> Query:
         step, caption = self.caption(env, progress)
         inputs = self.inputs(self.observe(Augmented(env, progress)).replace(facts=None))
         return Query(step, caption, caption.index(self.captioner.span), inputs)
 
+    @jax.jit
     def observe(self, state: Augmented) -> Observation:
         view = self.task.view(state.env).ravel()
         if state.progress is None:
             told, _ = player(self.task.layouts, self.task.world(state.env), self.task.family.told)
-            return Observation(view, told.astype(jnp.uint8))
+            return Observation(self.encoding.pack(view, told))
         assert self.guide is not None
         step, caption = self.caption(state.env, state.progress)
-        sought = (caption.sought * self.guide.grounded[step]).astype(jnp.uint8)
+        sought = caption.sought * self.guide.grounded[step]
         facts = jnp.array([caption.done, caption.ready, caption.distance / self.captioner.span])
         return Observation(
-            view,
-            sought,
+            self.encoding.pack(view, sought),
             self.guide.phrases[step, sought],
             state.progress.potential,
             facts if self.show_facts else None,
@@ -142,8 +146,8 @@ class Guided(struct.PyTreeNode):
 
     def inputs(self, observation: Observation) -> Inputs:
         """A network's inputs, for observations of any batch shape."""
-        batch = observation.sought.shape
-        view = self.encoding(observation.view, observation.sought, self.task.kinds)
+        batch = observation.view.shape[:-1]
+        view = self.encoding.unpack(observation.view)
         subgoal = potential = jnp.zeros((*batch, 0))
         if self.guide is not None and observation.potential is not None:
             subgoal = self.guide.embeddings[observation.phrase]
@@ -159,3 +163,7 @@ class Guided(struct.PyTreeNode):
     @property
     def actions(self) -> int:
         return self.task.actions
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        return EVENTS[:ADVANCES] if self.guide is None else EVENTS

@@ -1,4 +1,4 @@
-"""How much the guide counts as a run goes on: the horizon warm-up, and giving a bad guide up."""
+"""How much the guide counts as a run goes on: the horizon warm-up, and giving its scores up."""
 
 import jax.numpy as jnp
 from flax import struct
@@ -6,7 +6,38 @@ from jaxtyping import Array, Float
 
 type Scalar = Float[Array, ""]
 
+GAIN = 0.02  # the least rise in progress that counts
+
 
 def horizon(start: Scalar, elapsed: Scalar) -> Scalar:
     """h, rising from `start` to 1 as `elapsed`, the share of the warm-up, goes from 0 to 1."""
     return 1 - (1 - start) * (1 - jnp.minimum(elapsed, 1))
+
+
+def standing_cost(gamma: Scalar, horizon: Scalar) -> Scalar:
+    """Standing still for ever under invariant shaping is worth −Φ (1 − γ) / (1 − hγ)."""
+    return (1 - gamma) / (1 - horizon * gamma)
+
+
+class Trust(struct.PyTreeNode):
+    """Whether the scores still lead anywhere.
+
+    Once they do not, they fade out and c falls to 1 at most. That leaves the plan's stage, which
+    rises only when the oracle says that a subgoal is done.
+    """
+
+    progress: Scalar  # smoothed
+    best: Scalar
+    idle: Scalar  # time since the last gain, in units of the patience; above 1, it never resets
+
+    @property
+    def weight(self) -> Scalar:
+        """1 until the patience runs out, then down to 0 in half as long again."""
+        return jnp.clip(3 - 2 * self.idle, 0, 1)
+
+    def after(self, progress: Scalar, time: Scalar) -> "Trust":
+        smoothed = self.progress + jnp.minimum(4 * time, 1) * (progress - self.progress)
+        gained = (smoothed > self.best + GAIN) & (self.idle <= 1)
+        return Trust(
+            smoothed, jnp.where(gained, smoothed, self.best), jnp.where(gained, 0, self.idle + time)
+        )

@@ -4,54 +4,57 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Policy, move
 
-type Totals = dict[str, Array]
+OWN = ("episodes", "length", "shaped_return")  # the first totals; the environment's events follow
 
 
-def amounts(feedback: Feedback) -> Totals:
-    """What each step adds to its episode."""
-    own = {"shaped_return": feedback.reward, "length": jnp.ones_like(feedback.reward)}
-    return {name: value.astype(jnp.float32) for name, value in (feedback.events | own).items()}
-
-
-def tally(running: Totals, feedback: Feedback) -> tuple[Totals, Totals]:
-    """After a (time, env) rollout: the totals of unfinished episodes, and the sums of finished ones."""
+def amounts(feedback: Feedback) -> Float[Array, "... total"]:
+    """What each step adds to the totals of its episode."""
     ended = feedback.terminated | feedback.truncated
-    time = jnp.arange(len(ended))[:, None]
-    last_end = jnp.where(ended, time, -1).max(axis=0)
-    unfinished, finished = {}, {"episodes": ended.sum(dtype=jnp.float32)}
-    for name, amount in amounts(feedback).items():
-        carried = running[name] * (last_end >= 0)
-        finished[name] = (carried + (amount * (time <= last_end)).sum(axis=0)).sum()
-        unfinished[name] = running[name] - carried + (amount * (time > last_end)).sum(axis=0)
-    return unfinished, finished
+    own = jnp.stack([ended, jnp.ones_like(ended), feedback.reward], axis=-1)
+    return jnp.concatenate([own, feedback.events], axis=-1)
 
 
-def no_totals(env: Environment, knobs: Any, actors: Actors) -> Totals:
-    """Zeros for each amount and actor."""
-    step = jax.vmap(lambda state: env.step(state, jnp.int32(0), jax.random.PRNGKey(0), knobs)[1])
-    shapes = jax.eval_shape(lambda states: amounts(step(states)), actors.state)
-    return jax.tree.map(jnp.zeros_like, shapes)
+def tally(
+    running: Float[Array, "env total"], feedback: Feedback
+) -> tuple[Float[Array, "env total"], Float[Array, "total"]]:
+    """After a (time, env) rollout: the totals of unfinished episodes, and the sums of finished ones."""
+
+    def add(carry: tuple[Array, Array], amount: Array) -> tuple[tuple[Array, Array], None]:
+        running, ended = carry[0] + amount, amount[:, :1]
+        return (running * (1 - ended), carry[1] + running * ended), None
+
+    (running, finished), _ = jax.lax.scan(
+        add, (running, jnp.zeros_like(running)), amounts(feedback)
+    )
+    return running, finished.sum(axis=0)
 
 
-def play(env: Environment, knobs: Any, policy: Policy, actors: Actors, key: PRNGKeyArray) -> Totals:
+def no_totals(env: Environment, count: int) -> Float[Array, "env total"]:
+    return jnp.zeros((count, len(OWN) + len(env.events)))
+
+
+def play(
+    env: Environment, knobs: Any, policy: Policy, actors: Actors, key: PRNGKeyArray
+) -> Float[Array, "total"]:
     """The mean totals of one episode from each of `actors`, with sampled actions."""
-    totals = no_totals(env, knobs, actors)
-    count = len(totals["length"])
+    count = len(jax.tree.leaves(actors)[0])
 
     def step(carry: tuple) -> tuple:
-        time, actors, live, totals = carry
+        time, actors, totals = carry
         noise_key, env_key = jax.random.split(jax.random.fold_in(key, time))
         gumbel = jax.random.gumbel(noise_key, (count, env.actions))
         moved, transition = move(
             env, knobs, policy, actors, gumbel, jax.random.split(env_key, count)
         )
-        feedback = transition.feedback
-        totals = jax.tree.map(lambda a, b: a + jnp.where(live, b, 0), totals, amounts(feedback))
-        return time + 1, moved, live & ~(feedback.terminated | feedback.truncated), totals
+        return (
+            time + 1,
+            moved,
+            jnp.where(totals[:, :1] > 0, totals, totals + amounts(transition.feedback)),
+        )
 
-    start = 0, actors, jnp.ones(count, bool), totals
-    return jax.tree.map(jnp.mean, jax.lax.while_loop(lambda carry: carry[2].any(), step, start)[3])
+    start = 0, actors, no_totals(env, count)
+    return jax.lax.while_loop(lambda carry: carry[2][:, 0].min() == 0, step, start)[2].mean(axis=0)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_jax.ppo.objective import Hyper, Sample, gae, log_prob, ppo_loss
@@ -39,7 +40,7 @@ class PPO:
         size = len(jax.tree.leaves(pool)[0])
         actors = take(pool, (jax.random.uniform(reset_key, (self.envs,)) * size).astype(jnp.int32))
         params = self.network.init(network_key, env.inputs(actors.observation))
-        return Learning(params, ADAM.init(params), actors)
+        return Learning(params, ADAM.init(ravel_pytree(params)[0]), actors)
 
     def forward(self, env: Environment, params: Any, observation: Any) -> Any:
         return self.network.apply(params, env.inputs(observation))
@@ -52,8 +53,8 @@ class PPO:
         pool: Actors,
         learning: Learning,
         key: PRNGKeyArray,
-    ) -> tuple[Learning, Transition, dict[str, Array]]:
-        """The state after the update, the experience it used, and its mean diagnostics."""
+    ) -> tuple[Learning, Transition, Array]:
+        """The state after the update, the experience it used, and the means of its `DIAGNOSTICS`."""
         rollout_key, shuffle_key = jax.random.split(key)
 
         def policy(inputs: Any) -> Array:
@@ -64,26 +65,28 @@ class PPO:
         )
         samples = self.samples(env, learning.params, steps, hyper)
 
-        def descend(carry: tuple, rows: Array) -> tuple[tuple, dict[str, Array]]:
-            params, optimiser = carry
+        # As one vector, the weights need one optimiser kernel and not one for each array.
+        weights, unravel = ravel_pytree(learning.params)
+
+        def descend(carry: tuple, rows: Array) -> tuple[tuple, Array]:
+            weights, optimiser = carry
             batch = take(samples, rows)
 
-            def loss(params: Any) -> tuple[Array, dict[str, Array]]:
+            def loss(params: Any) -> tuple[Array, Array]:
                 return ppo_loss(*self.forward(env, params, batch.observation), batch, hyper)
 
-            gradient, terms = jax.grad(loss, has_aux=True)(params)
-            gradient, _ = optax.clip_by_global_norm(hyper.max_grad_norm).update(
-                gradient, optax.EmptyState()
-            )  # type: ignore[arg-type]
+            gradients, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights))
+            gradient, _ = ravel_pytree(gradients)
+            gradient /= jnp.maximum(1, jnp.sqrt(gradient @ gradient) / hyper.max_grad_norm)
             direction, optimiser = ADAM.update(gradient, optimiser)
-            params = optax.tree.add_scale(params, -hyper.learning_rate, direction)
-            return (params, optimiser), terms
+            return (weights - hyper.learning_rate * direction, optimiser), diagnostics
 
         size = self.envs * self.rollout
         order = jnp.argsort(jax.random.bits(shuffle_key, (self.epochs, size)), stable=False)
-        carry = learning.params, learning.optimiser
-        carry, terms = jax.lax.scan(descend, carry, order.reshape(-1, size // self.minibatches))
-        return Learning(*carry, actors), steps, jax.tree.map(jnp.mean, terms)
+        (weights, optimiser), diagnostics = jax.lax.scan(
+            descend, (weights, learning.optimiser), order.reshape(-1, size // self.minibatches)
+        )
+        return Learning(unravel(weights), optimiser, actors), steps, diagnostics.mean(axis=0)
 
     def samples(self, env: Environment, params: Any, steps: Transition, hyper: Hyper) -> Sample:
         """A rollout's steps in one batch, with normalised advantages."""
@@ -100,10 +103,12 @@ class PPO:
             steps.observation,
             take(steps.reached, (times, columns)),
         )
-        value, own = jnp.split(self.forward(env, params, seen)[1], [self.rollout])
+        learned = self.forward(env, params, seen)[1]
+        prior = hyper.prior * env.inputs(seen).potential.sum(axis=-1)
+        value, own = jnp.split(learned + prior, [self.rollout])
         next_value = jnp.where(apart, own[rank, columns], jnp.roll(value, -1, axis=0))
         advantage = gae(
-            feedback.reward,
+            feedback.reward / hyper.reward_unit,
             value,
             next_value,
             feedback.terminated,
@@ -116,6 +121,6 @@ class PPO:
             steps.action,
             log_prob(steps.logits, steps.action),
             (advantage - advantage.mean()) / (advantage.std() + 1e-8),
-            advantage + value,
+            advantage + learned[: self.rollout],
         )
         return jax.tree.map(lambda leaf: leaf.reshape(size, *leaf.shape[2:]), sample)

@@ -26,18 +26,23 @@ def _dense(width: int, variance: float) -> nn.Dense:
 
 
 class ActorCritic(nn.Module):
-    """Two separate tanh networks. Any module from `Inputs` to (logits, value) can take its place."""
+    """Tanh layers. Any module from `Inputs` to (logits, value) can take its place."""
 
     actions: int
     hidden: tuple[int, ...] = (64, 64)
+    shared: bool = False  # one trunk under both heads
 
     @nn.compact
     def __call__(
         self, inputs: Inputs
     ) -> tuple[Float[Array, "*batch action"], Float[Array, "*batch"]]:
-        actor = critic = inputs.flat()
-        for width in self.hidden:
-            actor, critic = jnp.tanh(_dense(width, 2)(actor)), jnp.tanh(_dense(width, 2)(critic))
+        def trunk(features: Array) -> Array:
+            for width in self.hidden:
+                features = jnp.tanh(_dense(width, 2)(features))
+            return features
+
+        actor = trunk(inputs.flat())
+        critic = actor if self.shared else trunk(inputs.flat())
         value = _dense(1, 0.01)(critic)[..., 0]
         weights = self.param("potential", nn.initializers.zeros, inputs.potential.shape[-1:])
         return _dense(self.actions, 1e-4)(actor), value + (weights * inputs.potential).sum(axis=-1)

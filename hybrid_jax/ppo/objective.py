@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
+DIAGNOSTICS = ("policy_loss", "value_loss", "policy_entropy", "approx_kl", "clip_fraction")
+
 
 class Hyper(struct.PyTreeNode):
     """The numbers of one update. They are traced, so a sweep is a `vmap`."""
@@ -19,6 +21,10 @@ class Hyper(struct.PyTreeNode):
     entropy: Float[Array, ""]
     value_weight: Float[Array, ""]
     max_grad_norm: Float[Array, ""]
+    reward_unit: Float[Array, ""] | float = 1.0  # rewards are divided by it, to keep values near 1
+    prior: Float[Array, ""] | float = (
+        0.0  # the value is the network's plus this times the potential
+    )
 
 
 class Sample(struct.PyTreeNode):
@@ -60,19 +66,16 @@ def log_prob(logits: Float[Array, "... action"], action: Int[Array, "..."]) -> F
 
 def ppo_loss(
     logits: Float[Array, "batch action"], value: Float[Array, "batch"], sample: Sample, hyper: Hyper
-) -> tuple[Float[Array, ""], dict[str, Array]]:
-    """The clipped surrogate, plus the value error, minus the entropy; and PPO's diagnostics."""
+) -> tuple[Float[Array, ""], Float[Array, "diagnostic"]]:
+    """The clipped surrogate, plus the value error, minus the entropy; and `DIAGNOSTICS`."""
     chex.assert_equal_shape([value, sample.target])
     log_ratio = log_prob(logits, sample.action) - sample.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - hyper.clip, 1 + hyper.clip)
     log_probs = jax.nn.log_softmax(logits)
-    terms = {
-        "policy_loss": -jnp.minimum(ratio * sample.advantage, clipped * sample.advantage),
-        "value_loss": 0.5 * jnp.square(value - sample.target),
-        "entropy": -(jnp.exp(log_probs) * log_probs).sum(axis=-1),
-        "approx_kl": ratio - 1 - log_ratio,
-        "clip_fraction": (ratio != clipped) * 1.0,
-    }
-    loss = terms["policy_loss"] + hyper.value_weight * terms["value_loss"]
-    return (loss - hyper.entropy * terms["entropy"]).mean(), terms
+    policy_loss = -jnp.minimum(ratio * sample.advantage, clipped * sample.advantage)
+    value_loss = 0.5 * jnp.square(value - sample.target)
+    entropy = -(jnp.exp(log_probs) * log_probs).sum(axis=-1)
+    loss = policy_loss + hyper.value_weight * value_loss - hyper.entropy * entropy
+    diagnostics = [policy_loss, value_loss, entropy, ratio - 1 - log_ratio, ratio != clipped]
+    return loss.mean(), jnp.stack(diagnostics).mean(axis=1)

@@ -15,7 +15,7 @@ class Feedback(struct.PyTreeNode):
     reward: Float[Array, ""]  # what the learner maximises
     terminated: Bool[Array, ""]
     truncated: Bool[Array, ""]
-    events: dict[str, Array]  # numbers to add up over each episode
+    events: Float[Array, "event"]  # numbers to add up over each episode
 
 
 class Environment(Protocol):
@@ -26,6 +26,10 @@ class Environment(Protocol):
 
     @property
     def actions(self) -> int: ...
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        """The names of `Feedback.events`."""
 
     def step(
         self, state: Any, action: Array, key: PRNGKeyArray, knobs: Any

@@ -11,7 +11,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
 from hybrid_jax.config import Config
-from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.guidance.guided import RETURN, SUCCESS, Augmented, Guided, Knobs
 
 
 @struct.dataclass
@@ -48,7 +48,7 @@ class GuidedEnv(environment.Environment):
     ) -> tuple:
         after, feedback = self.guided.step(state.augmented, action, key, params.knobs)
         state = GuidedState(after.env.time, after)  # type: ignore[call-arg]
-        info = {"true_reward": feedback.events["return"], "success": feedback.events["success"]}
+        info = {"true_reward": feedback.events[RETURN], "success": feedback.events[SUCCESS] > 0}
         return self.get_obs(state), state, feedback.reward, feedback.terminated, info
 
     def get_obs(self, state: GuidedState, params: Any = None, key: Any = None) -> Array:

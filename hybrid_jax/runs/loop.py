@@ -96,11 +96,11 @@ def run_loop(
     ):
         for start, stop, evaluates in _stops(config, done):
             began = time.perf_counter()
-            state, sums = runner.advance(state, start, stop)
+            state, sums, finite = runner.advance(state, start, stop)
             seconds += time.perf_counter() - began
-            if not sums["finite"].all():
+            if not finite.all():
                 raise TrainingError(
-                    f"the loss of {lanes[sums['finite'].argmin()]} stopped being finite by step "
+                    f"the loss of {lanes[finite.argmin()]} stopped being finite by step "
                     f"{stop * config.batch}, and was not saved; lower learning_rate or scale"
                 )
             evaluation = runner.evaluate(state.learning.params) if evaluates else None

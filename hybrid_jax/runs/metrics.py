@@ -8,6 +8,7 @@ from typing import Any
 
 from hybrid_jax.errors import InputError
 from hybrid_jax.files import write_whole
+from hybrid_jax.runs.program import UPDATE_METRICS
 
 type Row = dict[str, Any]
 
@@ -16,14 +17,12 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
     """Means over the episodes that ended in a stretch (None if none did) and over its updates."""
     rows = []
     for i, lane in enumerate(lanes):
-        totals = {name: float(values[i]) for name, values in sums["episodes"].items()}
-        count = int(totals.pop("episodes"))
-        row = {"step": step, **lane, "episodes": count}
-        row |= {name: _short(total / count) if count else None for name, total in totals.items()}
-        row |= {
-            f"update_{name}": _short(values[i] / updates)
-            for name, values in sums["updates"].items()
-        }
+        count = int(sums["episodes"][i])
+        row = {"step": step, **lane}
+        for name, values in sums.items():
+            among = updates if name in UPDATE_METRICS else count
+            row[name] = _short(values[i] / among) if among else None
+        row["episodes"] = count
         for name in ("success", "return"):
             row[f"eval_{name}"] = _short(evaluation[name][i]) if evaluation else None
         rows.append(row)

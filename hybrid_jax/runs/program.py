@@ -7,19 +7,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hybrid_jax.assembly import Parts
 from hybrid_jax.config import SWEEPABLE, Config
 from hybrid_jax.guidance import warmup
-from hybrid_jax.guidance.guided import Guided, Knobs
+from hybrid_jax.guidance.guided import SUCCESS, Guided, Knobs
 from hybrid_jax.ppo import episodes
 from hybrid_jax.ppo.learner import PPO, Learning
 from hybrid_jax.ppo.network import ActorCritic
-from hybrid_jax.ppo.objective import Hyper
+from hybrid_jax.ppo.objective import DIAGNOSTICS, Hyper
 from hybrid_jax.ppo.rollout import Actors, take
 
 HORIZON = 0.8
+UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
+LEAST_PATIENCE = 100_000  # steps
 INIT, EVALUATE, FIRST_UPDATE = range(3)  # what a seed's key is folded with
 
 type Numbers = dict[str, Any]  # the traced settings
@@ -40,14 +42,23 @@ def numbers_of(config: Config) -> Numbers:
     given = {name: getattr(config, name) for name in (*SWEEPABLE, "anneal")}
     if config.horizon is None:
         given["horizon"] = HORIZON if warms_up else 1
-    given |= {"updates": updates_of(config), "patience": config.patience / config.batch}
+    updates = updates_of(config)
+    patience = max(config.patience * updates, LEAST_PATIENCE / config.batch)
+    given |= {"updates": updates, "impatience": (warms_up and config.patience > 0) / patience}
     counts = {"period": np.int32(config.period), "budget": np.int32(config.budget)}
     return {name: np.float32(value) for name, value in given.items()} | counts
 
 
+def _stream(key: PRNGKeyArray, number: Int[Array, ""] | int) -> PRNGKeyArray:
+    """One of a seed's random streams. Philox compiles and runs three times quicker than Threefry."""
+    own = jax.random.wrap_key_data(jax.random.key_data(key)[-2:], impl="philox4x32")
+    return jax.random.fold_in(own, number)
+
+
 class RunState(struct.PyTreeNode):
     learning: Learning
-    running: episodes.Totals  # of each environment's unfinished episode
+    running: Float[Array, "env total"]  # of each environment's unfinished episode
+    trust: warmup.Trust
 
 
 class Program(struct.PyTreeNode):
@@ -57,7 +68,7 @@ class Program(struct.PyTreeNode):
 
     @classmethod
     def of(cls, config: Config, parts: Parts, guided: Guided) -> "Program":
-        network = parts.network or ActorCritic(guided.actions, config.hidden)
+        network = parts.network or ActorCritic(guided.actions, config.hidden, config.shared)
         return cls(
             guided,
             PPO(network, config.envs, config.rollout, config.epochs, config.minibatches),
@@ -70,31 +81,35 @@ class Program(struct.PyTreeNode):
         pool = Actors(states, jax.vmap(self.guided.observe)(states))
         return take(pool, slice(self.layouts)), take(pool, slice(self.layouts, None))
 
-    def schedule(self, numbers: Numbers, index: Int[Array, ""] | int) -> tuple[Knobs, Hyper]:
-        elapsed = index / numbers["updates"]
+    def schedule(
+        self, numbers: Numbers, index: Int[Array, ""], trust: Array
+    ) -> tuple[Knobs, Hyper]:
+        elapsed, gamma, scale = index / numbers["updates"], numbers["gamma"], numbers["scale"]
+        scale = trust * scale + (1 - trust) * jnp.minimum(scale, 1)
         horizon = warmup.horizon(numbers["horizon"], elapsed / numbers["warmup"])
-        knobs = Knobs(
-            numbers["gamma"], horizon, numbers["scale"], numbers["period"], numbers["budget"]
+        # As h rises, a critic left to find out that waiting now costs Φ would long prefer to wait.
+        drift = warmup.standing_cost(gamma, horizon) - warmup.standing_cost(
+            gamma, numbers["horizon"]
         )
+        fixed = ("gae_lambda", "clip", "entropy", "value_weight", "max_grad_norm")
         hyper = Hyper(
-            discount=horizon * numbers["gamma"],
+            discount=horizon * gamma,
             learning_rate=numbers["learning_rate"] * (1 - numbers["anneal"] * elapsed),
-            **{
-                name: numbers[name]
-                for name in ("gae_lambda", "clip", "entropy", "value_weight", "max_grad_norm")
-            },
+            reward_unit=jnp.maximum(scale, 1),
+            prior=-jnp.minimum(scale, 1) * drift,
+            **{name: numbers[name] for name in fixed},
         )
-        return knobs, hyper
+        return Knobs(gamma, horizon, scale, numbers["period"], numbers["budget"], trust), hyper
 
     def final_knobs(self, numbers: Numbers) -> Knobs:
         return Knobs(
             numbers["gamma"], np.float32(1), numbers["scale"], numbers["period"], numbers["budget"]
         )  # type: ignore[arg-type]
 
-    def init(self, pool: Actors, numbers: Numbers, key: PRNGKeyArray) -> RunState:
-        learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
-        knobs = self.final_knobs(numbers)
-        return RunState(learning, episodes.no_totals(self.guided, knobs, learning.actors))
+    def init(self, pool: Actors, key: PRNGKeyArray) -> RunState:
+        learning = self.ppo.init(self.guided, pool, _stream(key, INIT))
+        totals = episodes.no_totals(self.guided, self.ppo.envs)
+        return RunState(learning, totals, warmup.Trust(*jnp.zeros(3)))
 
     def update(
         self,
@@ -103,23 +118,36 @@ class Program(struct.PyTreeNode):
         key: PRNGKeyArray,
         state: RunState,
         index: Int[Array, ""],
-    ) -> tuple[RunState, dict[str, dict[str, Array]]]:
-        """Update number `index`, with its sums over finished episodes and its diagnostics."""
-        knobs, hyper = self.schedule(numbers, index)
-        key = jax.random.fold_in(key, FIRST_UPDATE + index)
-        learning, steps, terms = self.ppo.update(
+    ) -> tuple[RunState, Float[Array, "metric"]]:
+        """Update number `index`, with the totals of its finished episodes, then `UPDATE_METRICS`."""
+        knobs, hyper = self.schedule(numbers, index, state.trust.weight)
+        key = _stream(key, FIRST_UPDATE + index)
+        learning, steps, diagnostics = self.ppo.update(
             self.guided, knobs, hyper, pool, state.learning, key
         )
         running, finished = episodes.tally(state.running, steps.feedback)
-        terms |= {"horizon": knobs.horizon}
-        return RunState(learning, running), {"episodes": finished, "updates": terms}
+        trust = state.trust
+        if self.guided.guide is not None:
+            wins = steps.feedback.events[..., SUCCESS].mean() * self.guided.max_steps
+            progress = steps.observation.potential.mean() + jnp.log1p(wins)
+            trust = trust.after(progress, numbers["impatience"])
+        metrics = jnp.hstack([finished, diagnostics, knobs.horizon, state.trust.weight])
+        return RunState(learning, running, trust), metrics
 
     def evaluate(
         self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, params: Any
-    ) -> episodes.Totals:
-        knobs = self.final_knobs(numbers)
-
+    ) -> Float[Array, "total"]:
         def policy(inputs: Any) -> Array:
             return self.ppo.network.apply(params, inputs)[0]
 
-        return episodes.play(self.guided, knobs, policy, pool, jax.random.fold_in(key, EVALUATE))
+        return episodes.play(
+            self.guided, self.final_knobs(numbers), policy, pool, _stream(key, EVALUATE)
+        )
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return *episodes.OWN, *self.guided.events, *UPDATE_METRICS
+
+    def named(self, values: Any) -> dict[str, Any]:
+        """What `update` or `evaluate` gave, by name."""
+        return {name: values[..., i] for i, name in enumerate(self.metrics[: values.shape[-1]])}

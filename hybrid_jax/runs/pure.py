@@ -44,11 +44,11 @@ def make_train(
         numbers = defaults | changed
         state, metrics = jax.lax.scan(
             lambda state, index: program.update(pool, numbers, key, state, index),
-            program.init(pool, numbers, key),
+            program.init(pool, key),
             jnp.arange(updates),
         )
         params = state.learning.params
         evaluation = program.evaluate(held_out, numbers, key, params)
-        return Trained(params, evaluation, metrics["episodes"] | metrics["updates"])
+        return Trained(params, program.named(evaluation), program.named(metrics))
 
     return train_fn

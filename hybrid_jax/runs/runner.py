@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 from jax.experimental import multihost_utils
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
@@ -38,30 +39,25 @@ def keep_compiled_programs() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def _init(program: Program, pool: Actors, numbers: Any, key: Array) -> RunState:
-    return program.init(pool, numbers, key)
+def _options(level: int) -> dict[str, Any]:
+    """For XLA on a CPU, where level 1 is as fast as 3 here and YNNPACK is slower at these sizes."""
+    options = {"xla_backend_optimization_level": level, "xla_cpu_experimental_ynn_fusion_type": ""}
+    return options if jax.default_backend() == "cpu" else {}
 
 
 def _advance(
     program: Program, pool: Actors, span: Array, numbers: Any, key: Array, state: RunState
 ) -> Any:
-    """Runs the updates in `span`, and adds up their metrics."""
+    """Runs the updates in `span`. Gives the state, the sums of their metrics, and whether all is finite."""
 
     def update(index: Array, carry: tuple) -> tuple:
-        state, metrics = traced(carry[0], index)
-        return state, jax.tree.map(jnp.add, carry[1], metrics)
+        state, metrics = program.update(pool, numbers, key, carry[0], index)
+        return state, carry[1] + metrics
 
-    traced = jax.jit(functools.partial(program.update, pool, numbers, key), inline=True)
-    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(traced, state, span[0])[1])
-    state, sums = jax.lax.fori_loop(span[0], span[1], update, (state, nothing))
-    finite = jnp.isfinite(
-        sum(leaf.sum() for leaf in jax.tree.leaves((state.learning.params, sums)))
+    state, sums = jax.lax.fori_loop(
+        span[0], span[1], update, (state, jnp.zeros(len(program.metrics)))
     )
-    return state, sums | {"finite": finite}
-
-
-def _evaluate(program: Program, pool: Actors, numbers: Any, key: Array, params: Any) -> Any:
-    return program.evaluate(pool, numbers, key, params)
+    return state, (sums, jnp.isfinite(ravel_pytree((state.learning.params, sums))[0]).all())
 
 
 class Runner:
@@ -127,19 +123,19 @@ class Runner:
         with ThreadPoolExecutor() as threads:
             pools = jax.jit(Program.pools).lower(self.program)
             pool, held_out = self._like(pools.out_info, SHARED)
-            jobs = {"pools": threads.submit(pools.compile)}
-            init = self._lower(_init, (self.program, pool), lanes)
+            jobs = {"pools": threads.submit(pools.compile, _options(0))}
+            init = self._lower(Program.init, (self.program, pool), (self.keys,))
             self.shapes = self._like(init.out_info, BY_LANE)
             if training:
-                jobs["init"] = threads.submit(init.compile)
+                jobs["init"] = threads.submit(init.compile, _options(0))
                 shared = self.program, pool, np.zeros(2, np.int32)
                 jobs["advance"] = threads.submit(
-                    self._lower(_advance, shared, (*lanes, self.shapes), True).compile
+                    self._lower(_advance, shared, (*lanes, self.shapes), True).compile, _options(1)
                 )
             evaluate = self._lower(
-                _evaluate, (self.program, held_out), (*lanes, self.shapes.learning.params)
+                Program.evaluate, (self.program, held_out), (*lanes, self.shapes.learning.params)
             )
-            jobs["evaluate"] = threads.submit(evaluate.compile)
+            jobs["evaluate"] = threads.submit(evaluate.compile, _options(1))
         self.compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
         self._check_memory()
@@ -160,17 +156,23 @@ class Runner:
             )
 
     def init(self) -> RunState:
-        return self.compiled["init"]((self.program, self.pool), self.numbers, self.keys)
+        return self.compiled["init"]((self.program, self.pool), self.keys)
 
-    def advance(self, state: RunState, start: int, stop: int) -> tuple[RunState, Any]:
-        """Consumes `state`. The metrics come back on the host."""
+    def advance(
+        self, state: RunState, start: int, stop: int
+    ) -> tuple[RunState, dict[str, np.ndarray], np.ndarray]:
+        """Consumes `state`. Each lane's sums of metrics, and whether it is finite, come to the host."""
         shared = self.program, self.pool, np.array([start, stop], np.int32)
-        state, sums = self.compiled["advance"](shared, self.numbers, self.keys, state)
-        return state, self.fetch(sums)
+        state, results = self.compiled["advance"](shared, self.numbers, self.keys, state)
+        sums, finite = self.fetch(results)
+        return state, self.program.named(sums), finite
 
     def evaluate(self, params: Any) -> dict[str, np.ndarray]:
-        return self.fetch(
-            self.compiled["evaluate"](
-                (self.program, self.held_out), self.numbers, self.keys, params
-            )
+        means = self.compiled["evaluate"](
+            (self.program, self.held_out), self.numbers, self.keys, params
         )
+        return {
+            name: row
+            for name, row in self.program.named(self.fetch(means)).items()
+            if name != "episodes"
+        }

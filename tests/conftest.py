@@ -1,0 +1,41 @@
+import os
+import tempfile
+
+import pytest
+
+# One cache for the whole test run, apart from the user's, shared by workers and subprocesses.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="hybrid-jax-tests-")
+    os.environ["HYBRID_JAX_CACHE"] = _cache.name
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-ids", action="store_true", help="test every task, not one of each family"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "env_id" in metafunc.fixturenames:
+        from support import QUICK_IDS
+
+        from hybrid_envs import IDS
+
+        metafunc.parametrize("env_id", IDS if metafunc.config.getoption("--all-ids") else QUICK_IDS)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _compile_each_program_once():
+    from hybrid_jax.runs.runner import keep_compiled_programs
+
+    keep_compiled_programs()
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """The folder of a finished run of two seeds on DoorKey-8x8, at the defaults."""
+    import hybrid_jax
+
+    out = tmp_path_factory.mktemp("runs") / "première course"
+    hybrid_jax.train(env="MiniGrid-DoorKey-8x8-v0", seeds=2, eval_every=10_000, out=out, quiet=True)
+    return out

@@ -1,0 +1,49 @@
+import jax
+import navix
+import numpy as np
+import pytest
+
+import hybrid_jax
+from hybrid_envs.rules import DROP, FORWARD, RIGHT
+from hybrid_envs.tasks import load_task
+
+KEY = jax.random.PRNGKey(0)
+
+
+def outcomes(task, actions):
+    return jax.lax.scan(
+        lambda state, action: task.step(state, action, KEY), task.start(0), np.array(actions)
+    )[1]
+
+
+def test_drop_wins_in_stock_navix_but_not_here():
+    actions = [FORWARD, FORWARD, RIGHT, FORWARD, DROP]
+    env = navix.make("Navix-Empty-5x5-v0")
+    timestep, step = jax.jit(env.reset)(KEY), jax.jit(env.step)
+    for action in actions:
+        timestep = step(timestep, action)
+    assert timestep.is_termination()
+    ours = outcomes(load_task("Navix-Empty-5x5-v0", 2), [*actions, FORWARD])
+    assert ours.terminated.tolist() == [False] * 5 + [True]
+    assert ours.reward[-1] == 1  # navix's own reward, which does not fall with time
+
+
+def test_drop_does_not_kill_at_lava():
+    task = load_task("Navix-LavaGap-S5-v0", 16)
+    walked = jax.jit(
+        jax.vmap(lambda i, action: task.step(task.start(i), action, KEY)[1].terminated, (0, None))
+    )
+    assert walked(np.arange(16), FORWARD).any() and not walked(np.arange(16), DROP).any()
+
+
+def test_a_stock_id_trains_with_its_familys_guide():
+    result = hybrid_jax.train(
+        env="Navix-DoorKey-5x5-v0", steps=30_000, layouts=64, eval_episodes=32, quiet=True
+    )
+    assert result.summary["success"][0] > 0.9 and result.summary["advances_per_episode"] > 1.5
+    assert result.summary["guide"]["scores"] == "llm"
+
+
+def test_an_unknown_navix_id_names_the_nearest():
+    with pytest.raises(ValueError, match="Navix-DoorKey-5x5-v0"):
+        load_task("Navix-DorKey-5x5-v0", 1)

@@ -1,0 +1,50 @@
+"""What several test modules share."""
+
+import functools
+
+import jax
+import numpy as np
+
+from hybrid_jax.assembly import Parts, assemble, task_for
+from hybrid_jax.config import Config
+from hybrid_jax.guidance.guided import Knobs
+
+QUICK_IDS = [
+    f"MiniGrid-{name}"
+    for name in [
+        "BlockedUnlockPickup-v0",
+        "DistShift1-v0",
+        "DoorKey-5x5-v0",
+        "Empty-Random-6x6-v0",
+        "Fetch-6x6-N2-v0",
+        "FourRooms-v0",
+        "GoToDoor-6x6-v0",
+        "KeyCorridorS3R3-v0",
+        "LavaCrossingS9N2-v0",
+        "LavaGapS6-v0",
+        "LockedRoom-v0",
+        "MultiRoom-N4-S5-v0",
+        "ObstructedMaze-1Q-v1",
+        "RedBlueDoors-6x6-v0",
+        "SimpleCrossingS9N1-v0",
+        "Unlock-v0",
+        "UnlockPickup-v0",
+    ]
+]
+
+# One compiled program serves every short run that uses these sizes.
+TINY = {"env": "MiniGrid-DoorKey-5x5-v0", "steps": 4096, "layouts": 64, "eval_episodes": 16}
+
+
+@functools.cache
+def guided_task(env, **settings):
+    config = Config(env=env, layouts=64, eval_episodes=1).replace(**settings)
+    return assemble(config, Parts(), task_for(config, Parts()))[0]
+
+
+def knobs(gamma=0.99, horizon=1.0, scale=1.0, period=0, budget=0):
+    return Knobs(*np.float32([gamma, horizon, scale]), *np.int32([period, budget]))
+
+
+def row(tree, index):
+    return jax.tree.map(lambda leaf: leaf[index], tree)

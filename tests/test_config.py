@@ -1,0 +1,82 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hybrid_jax.cli import main
+from hybrid_jax.config import Config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_type_and_save_it(tmp_path, encoding):
+    lines = [
+        "# café",
+        "steps: 1e6   # a million",
+        "layouts: 10_000",
+        "learning_rate: 3e-4",
+        "shaping: off",
+        "anneal: No",
+        "horizon:",
+        "hidden: [32, 32]",
+        "guide: mes guides/clé à molette",
+        "sweep: {scale: [1, 2.5]}",
+    ]
+    path = tmp_path / "ma config é.yaml"
+    path.write_bytes("\r\n".join(lines).encode(encoding))
+    expected = {
+        "steps": 10**6,
+        "layouts": 10**4,
+        "learning_rate": 0.0003,
+        "shaping": "off",
+        "anneal": False,
+    }
+    expected |= {"horizon": None, "hidden": (32, 32), "guide": "mes guides/clé à molette"}
+    config = Config.load(path)
+    assert {name: getattr(config, name) for name in expected} == expected
+    assert config.sweep == {"scale": (1, 2.5)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seeds: 1\nseeds: 2", "line 2: 'seeds' is set twice"),
+        ("learning_rat: 1", "'learning_rat'; did you mean 'learning_rate'"),
+        ("method: hybird", "did you mean 'hybrid'"),
+        ("gamma: 1.5", "gamma must be a number from 0 to 0.99999, not 1.5; try 0.99999"),
+        ("gamma: 0,99", "gamma must be a number, written like"),
+        ("seeds: 2.5", "whole number"),
+        ("steps: nan", "steps must be a number"),
+        ("minibatches: 7", "try 8"),
+        ("sweep: {envs: [1]}", "setting to sweep 'envs'"),
+        ("env: [a]", "env must be text"),
+        ("env: MiniGrid-DoorKey-7x7-v0", "did you mean 'MiniGrid-DoorKey-"),
+        ("- a", "key: value"),
+        ("a: [", "line 1"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_no_folder(tmp_path, capsys, text, message):
+    (tmp_path / "bad.yaml").write_text(text)
+    assert main(["train", str(tmp_path / "bad.yaml"), "--out", str(tmp_path / "run")]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and not (tmp_path / "run").exists()
+
+
+def test_a_misspelt_option_names_the_nearest(capsys):
+    assert main(["train", "--step", "5"]) == 2
+    assert "did you mean '--steps'" in capsys.readouterr().err
+
+
+def test_every_config_in_the_repository_loads():
+    paths = list((Path(__file__).parents[1] / "configs").rglob("*.yaml"))
+    assert len({repr(Config.load(path)) for path in paths}) == len(paths) > 10
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"], ["train", "--gamma", "2"]])
+def test_help_and_mistakes_import_neither_jax_nor_navix(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "hybrid_jax", *arguments]
+    imported = {
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "hybrid_jax.cli" in imported and not imported & {"jax", "navix"}
