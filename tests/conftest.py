@@ -17,9 +17,8 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "env_id" in metafunc.fixturenames:
-        from support import QUICK_IDS
-
         from hybrid_envs import IDS
+        from support import QUICK_IDS
 
         metafunc.parametrize("env_id", IDS if metafunc.config.getoption("--all-ids") else QUICK_IDS)
 

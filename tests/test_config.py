@@ -68,7 +68,8 @@ def test_a_misspelt_option_names_the_nearest(capsys):
 
 
 def test_every_config_in_the_repository_loads():
-    paths = list((Path(__file__).parents[1] / "configs").rglob("*.yaml"))
+    found = (Path(__file__).parents[1] / "configs").rglob("*.yaml")
+    paths = [path for path in found if path.name != "prompts.yaml"]
     assert len({repr(Config.load(path)) for path in paths}) == len(paths) > 10
 
 

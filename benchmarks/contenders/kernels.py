@@ -23,7 +23,7 @@ def seconds(function, *arguments):
 def ours():
     from hybrid_jax.assembly import Parts, assemble, task_for
     from hybrid_jax.config import Config
-    from hybrid_jax.ppo.rollout import rollout, take
+    from hybrid_jax.ppo.rollout import Noise, rollout, take
     from hybrid_jax.runs.program import Program
 
     config = Config(env="MiniGrid-DoorKey-8x8-v0", method="ppo")
@@ -32,9 +32,14 @@ def ours():
 
     def run(guided, pool, key):
         first = take(pool, slice(ENVS))
-        return rollout(guided, None, lambda _: jnp.zeros((ENVS, 7)), first, pool, key, STEPS)[
-            1
-        ].observation
+        return rollout(
+            guided,
+            None,
+            lambda _: jnp.zeros((ENVS, 7)),
+            first,
+            pool,
+            Noise.draw(key, (STEPS, ENVS), 7),
+        )[1].observation
 
     return ENVS * STEPS / seconds(run, guided, pool, jax.random.PRNGKey(0))
 

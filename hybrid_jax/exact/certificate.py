@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
@@ -31,6 +32,7 @@ class Certificate:
     actions_agree: bool  # the sets of optimal actions are the same in every state
     max_error: float  # in V̂ = V − Φ
     return_lost: float  # true return given up by the shaped optimum, averaged over first states
+    most_return_lost: float  # the same, from the first state that loses most
     invariant: bool
     witness: Witness | None
 
@@ -44,7 +46,8 @@ class Certificate:
             + ("mean {mean:.4f}, min {min}, max {max}".format(**steps) if steps else "none"),
             f"  optimal actions agree in every state: {'yes' if self.actions_agree else 'no'}",
             f"  largest error in V̂ = V − Φ: {self.max_error:.2g}",
-            f"  true return lost by the shaped optimum: {self.return_lost:.4f}",
+            f"  true return lost by the shaped optimum: {self.return_lost:.4f} on average "
+            f"over first states, {self.most_return_lost:.4f} at most",
             "The problem solved:",
             *(f"  {sentence}" for sentence in self.problem),
         ]
@@ -66,7 +69,7 @@ def _problem(config: Config) -> list[str]:
 
 
 def _shortest_solution(graph: Graph) -> dict[str, float] | None:
-    steps, previous = np.where(graph.won.any(axis=1), 1, np.inf), np.zeros(0)
+    steps, previous = np.where(graph.change.won.any(axis=1), 1, np.inf), np.zeros(0)
     while not np.array_equal(steps, previous):
         previous, steps = (
             steps,
@@ -76,6 +79,10 @@ def _shortest_solution(graph: Graph) -> dict[str, float] | None:
     return (
         {"mean": float(np.mean(solved)), "min": min(solved), "max": max(solved)} if solved else None
     )
+
+
+def _widened(array: np.ndarray) -> jax.Array:
+    return jnp.asarray(array, bool if array.dtype == bool else jnp.float64)
 
 
 def certify(config: Config | str | Path | None = None, **settings: Any) -> Certificate:
@@ -93,16 +100,17 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     guided, _ = with_trained_oracle(config, guided)
     training = jax.tree.map(lambda leaf: leaf[: config.layouts], task.starts)
     guided = guided.replace(task=task.replace(starts=training))
+    numbers: tuple[Any, ...] = config.gamma, 1.0, config.scale, config.period, config.budget
+    graph = enumerate_states(guided, Knobs(*numbers))
     with jax.enable_x64(True):
-        reals: Any = np.array([config.gamma, 1.0, config.scale])
-        graph = enumerate_states(guided, Knobs(*reals, config.period, config.budget))  # type: ignore[call-arg]
-        successor, chance = (
-            np.maximum(graph.successor, 0)[..., None],
-            (graph.successor != ENDED)[..., None],
+        reward, change = jax.tree.map(_widened, (graph.reward, graph.change))
+        successor, goes_on = np.maximum(graph.successor, 0), graph.successor != ENDED
+        true, shaped = (
+            MDP(jnp.asarray(successor[..., None]), jnp.asarray(goes_on[..., None]), r)
+            for r in (reward, guided.shaped(reward, change, Knobs(*numbers)))
         )
-        true, shaped = (MDP(successor, chance, r) for r in (graph.reward, graph.shaped_reward))  # type: ignore[arg-type]
         solution = compare(
-            true, shaped, config.scale * graph.potential.astype(np.float64), config.gamma
+            true, shaped, config.scale * np.asarray(change.before[:, 0]), config.gamma
         )
     return Certificate(
         env=config.env,
@@ -116,6 +124,7 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
         actions_agree=bool(solution.agrees.all()),
         max_error=solution.max_error,
         return_lost=float(solution.lost[: graph.starts].mean()),
+        most_return_lost=float(solution.lost[: graph.starts].max()),
         invariant=solution.invariant,
         witness=None if solution.invariant else find_witness(guided.task, graph, solution),
     )

@@ -1,7 +1,4 @@
-"""Every reachable state of a goal-augmented MDP, found with the step that training runs.
-
-Call these under `jax.enable_x64`, so that shaping rewards are computed in float64.
-"""
+"""Every reachable state of a goal-augmented MDP, found with the step that training runs."""
 
 import dataclasses
 from typing import Any
@@ -9,10 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from hybrid_jax.errors import InputError
-from hybrid_jax.guidance.guided import RETURN, SUCCESS, Augmented, Guided, Knobs
+from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.guidance.shaping import Change
 from hybrid_jax.ppo.rollout import take
 
 MOST_STATES = 3_000_000
@@ -55,9 +53,7 @@ class Graph:
     starts: int
     successor: Int[np.ndarray, "state action"]  # or ENDED
     reward: Float[np.ndarray, "state action"]
-    shaped_reward: Float[np.ndarray, "state action"]
-    won: Bool[np.ndarray, "state action"]
-    potential: Float[np.ndarray, "state"]  # Φ / c
+    change: Change  # of (state, action) arrays
 
     @property
     def env_states(self) -> int:
@@ -77,16 +73,11 @@ def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
         state = packing.unpack(row)
         # Every step ends at time 0, so nothing times out and a reward is not reduced for lateness.
         state = state.replace(env=state.env.replace(time=jnp.int32(-1)))
-        step = jax.vmap(guided.step, (None, 0, None, None))
-        after, feedback = step(state, jnp.arange(guided.actions, dtype=jnp.int32), key, knobs)
-        assert state.progress is not None
-        facts = (
-            feedback.events[RETURN],
-            feedback.reward,
-            feedback.events[SUCCESS] > 0,
-            state.progress.potential,
+        step = jax.vmap(guided.transition, (None, 0, None, None))
+        after, feedback, change = step(
+            state, jnp.arange(guided.actions, dtype=jnp.int32), key, knobs
         )
-        return jax.vmap(packing.pack)(after), feedback.terminated, facts
+        return jax.vmap(packing.pack)(after), (feedback.reward, change)
 
     expand_batch = jax.jit(jax.vmap(expand, (None, 0, 0)))
     keys = jax.random.split(jax.random.PRNGKey(0), (2, BATCH))
@@ -101,19 +92,22 @@ def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
                 raise InputError(
                     "this task's dynamics are random, so its states cannot be enumerated"
                 )
-            after, ended, facts = take(result, slice(len(batch)))
+            after, (reward, change) = take(result, slice(len(batch)))
+            ended = change.terminated
             reached = _keys(after[~ended])
             for key in reached:
                 if numbers.setdefault(key, len(found)) == len(found):
                     found.append(key)
             successor = np.full(ended.shape, ENDED, np.int32)
             successor[~ended] = [numbers[key] for key in reached]
-            batches.append((successor, *facts))
+            batches.append((successor, reward, change))
             done += len(batch)
             if len(found) > limit:
                 return None
         rows = np.frombuffer(b"".join(found), np.int32).reshape(len(found), -1)
-        return Graph(packing, rows, count, *map(np.concatenate, zip(*batches, strict=True)))
+        return Graph(
+            packing, rows, count, *jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
+        )
 
     first = np.asarray(jax.vmap(packing.pack)(starts))
     # Episodes with other layouts or things share no state, so a few show how many all have.

@@ -78,16 +78,15 @@ class Guided(struct.PyTreeNode):
         )
         return after.replace(potential=self.potential(env, after, knobs.trust)), moves
 
-    @jax.jit  # here and below, so that it is traced once however many programs use it
-    def step(
+    def transition(
         self, state: Augmented, action: Int[Array, ""], key: PRNGKeyArray, knobs: Knobs
-    ) -> tuple[Augmented, Feedback]:
-        """One step, with no reset at the end of an episode."""
+    ) -> tuple[Augmented, Feedback, Change | None]:
+        """One step before shaping, with no reset at the end of an episode."""
         env, outcome = self.task.step(state.env, action, key)
-        events = [outcome.reward, outcome.won]
-        progress, reward = None, outcome.reward
+        events, progress, change = [outcome.reward, outcome.won], None, None
         if state.progress is not None:
             progress, moves = self.follow(state.progress, env, knobs)
+            events += [moves.advanced, moves.replanned, moves.failed]
             change = Change(
                 before=state.progress.potential,
                 after=progress.potential,
@@ -96,11 +95,22 @@ class Guided(struct.PyTreeNode):
                 terminated=outcome.terminated,
                 won=outcome.won,
             )
-            reward += knobs.scale * self.form.reward(change, knobs.gamma, knobs.horizon)
-            events += [moves.advanced, moves.replanned, moves.failed]
-        return Augmented(env, progress), Feedback(
-            reward, outcome.terminated, outcome.truncated, jnp.stack(events)
-        )
+        return Augmented(env, progress), Feedback(*outcome, jnp.stack(events)), change
+
+    def shaped(
+        self, reward: Float[Array, ""], change: Change | None, knobs: Knobs
+    ) -> Float[Array, ""]:
+        """r + F. Certificates call it in float64."""
+        if change is None:
+            return reward
+        return reward + knobs.scale * self.form.reward(change, knobs.gamma, knobs.horizon)
+
+    @jax.jit  # here and below, so that it is traced once however many programs use it
+    def step(
+        self, state: Augmented, action: Int[Array, ""], key: PRNGKeyArray, knobs: Knobs
+    ) -> tuple[Augmented, Feedback]:
+        after, feedback, change = self.transition(state, action, key, knobs)
+        return after, feedback.replace(reward=self.shaped(feedback.reward, change, knobs))
 
     @jax.jit
     def caption(self, env: Any, progress: Progress) -> tuple[Int[Array, ""], Caption]:

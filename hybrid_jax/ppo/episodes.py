@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Policy, move
+from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Noise, Policy, move
 
 OWN = ("episodes", "length", "shaped_return")  # the first totals; the environment's events follow
 
@@ -41,20 +41,16 @@ def play(
     env: Environment, knobs: Any, policy: Policy, actors: Actors, key: PRNGKeyArray
 ) -> Float[Array, "total"]:
     """The mean totals of one episode from each of `actors`, with sampled actions."""
-    count = len(jax.tree.leaves(actors)[0])
 
     def step(carry: tuple) -> tuple:
         time, actors, totals = carry
-        noise_key, env_key = jax.random.split(jax.random.fold_in(key, time))
-        gumbel = jax.random.gumbel(noise_key, (count, env.actions))
-        moved, transition = move(
-            env, knobs, policy, actors, gumbel, jax.random.split(env_key, count)
-        )
+        noise = Noise.draw(jax.random.fold_in(key, time), (actors.count,), env.actions)
+        moved, transition = move(env, knobs, policy, actors, noise)
         return (
             time + 1,
             moved,
             jnp.where(totals[:, :1] > 0, totals, totals + amounts(transition.feedback)),
         )
 
-    start = 0, actors, no_totals(env, count)
+    start = 0, actors, no_totals(env, actors.count)
     return jax.lax.while_loop(lambda carry: carry[2][:, 0].min() == 0, step, start)[2].mean(axis=0)

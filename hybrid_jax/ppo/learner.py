@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_jax.ppo.objective import Hyper, Sample, gae, log_prob, ppo_loss
-from hybrid_jax.ppo.rollout import Actors, Environment, Transition, rollout, take
+from hybrid_jax.ppo.rollout import Actors, Environment, Noise, Transition, rollout, take
 
 ADAM = optax.scale_by_adam(eps=1e-5)
 
@@ -36,10 +36,8 @@ class PPO:
     minibatches: int
 
     def init(self, env: Environment, pool: Actors, key: PRNGKeyArray) -> Learning:
-        network_key, reset_key = jax.random.split(key)
-        size = len(jax.tree.leaves(pool)[0])
-        actors = take(pool, (jax.random.uniform(reset_key, (self.envs,)) * size).astype(jnp.int32))
-        params = self.network.init(network_key, env.inputs(actors.observation))
+        actors = take(pool, Noise.draw(key, (self.envs,), 0).reset % pool.count)
+        params = self.network.init(key, env.inputs(actors.observation))
         return Learning(params, ADAM.init(ravel_pytree(params)[0]), actors)
 
     def forward(self, env: Environment, params: Any, observation: Any) -> Any:
@@ -55,14 +53,12 @@ class PPO:
         key: PRNGKeyArray,
     ) -> tuple[Learning, Transition, Array]:
         """The state after the update, the experience it used, and the means of its `DIAGNOSTICS`."""
-        rollout_key, shuffle_key = jax.random.split(key)
+        noise = Noise.draw(key, (self.rollout, self.envs), env.actions, spare=self.epochs)
 
         def policy(inputs: Any) -> Array:
             return self.network.apply(learning.params, inputs)[0]
 
-        actors, steps = rollout(
-            env, knobs, policy, learning.actors, pool, rollout_key, self.rollout
-        )
+        actors, steps = rollout(env, knobs, policy, learning.actors, pool, noise)
         samples = self.samples(env, learning.params, steps, hyper)
 
         # As one vector, the weights need one optimiser kernel and not one for each array.
@@ -82,7 +78,7 @@ class PPO:
             return (weights - hyper.learning_rate * direction, optimiser), diagnostics
 
         size = self.envs * self.rollout
-        order = jnp.argsort(jax.random.bits(shuffle_key, (self.epochs, size)), stable=False)
+        order = jnp.argsort(noise.spare.reshape(self.epochs, size), stable=False)
         (weights, optimiser), diagnostics = jax.lax.scan(
             descend, (weights, learning.optimiser), order.reshape(-1, size // self.minibatches)
         )

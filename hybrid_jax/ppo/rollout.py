@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from hybrid_jax.ppo.network import Inputs
 
@@ -46,6 +46,28 @@ class Actors(struct.PyTreeNode):
     state: Any
     observation: Any
 
+    @property
+    def count(self) -> int:
+        return len(jax.tree.leaves(self)[0])
+
+
+class Noise(struct.PyTreeNode):
+    """The randomness of many steps. One call draws it all: each costs time to compile and to run."""
+
+    gumbel: Float[Array, "... action"]
+    key: UInt32[Array, "... 2"]  # for the environment
+    reset: UInt32[Array, "..."]  # picks from the pool
+    spare: UInt32[Array, "... spare"]
+
+    @classmethod
+    def draw(
+        cls, key: PRNGKeyArray, shape: tuple[int, ...], actions: int, spare: int = 0
+    ) -> "Noise":
+        bits = jax.random.bits(key, (*shape, actions + 3 + spare), jnp.uint32)
+        uniform = ((bits[..., :actions] >> 9) + 0.5) / 2**23
+        rest = bits[..., actions:]
+        return cls(-jnp.log(-jnp.log(uniform)), rest[..., :2], rest[..., 2], rest[..., 3:])
+
 
 class Transition(struct.PyTreeNode):
     observation: Any
@@ -69,37 +91,24 @@ def choose(mask: Bool[Array, "env"], new: Any, old: Any) -> Any:
 
 
 def move(
-    env: Environment, knobs: Any, policy: Policy, actors: Actors, gumbel: Array, keys: PRNGKeyArray
+    env: Environment, knobs: Any, policy: Policy, actors: Actors, noise: Noise
 ) -> tuple[Actors, Transition]:
     """Samples an action in each environment, by the Gumbel-max trick, and takes it."""
     logits = policy(env.inputs(actors.observation))
-    action = jnp.argmax(logits + gumbel, axis=-1)
-    state, feedback = jax.vmap(env.step, (0, 0, 0, None))(actors.state, action, keys, knobs)
+    action = jnp.argmax(logits + noise.gumbel, axis=-1)
+    state, feedback = jax.vmap(env.step, (0, 0, 0, None))(actors.state, action, noise.key, knobs)
     reached = jax.vmap(env.observe)(state)
     return Actors(state, reached), Transition(actors.observation, action, logits, feedback, reached)
 
 
 def rollout(
-    env: Environment,
-    knobs: Any,
-    policy: Policy,
-    actors: Actors,
-    pool: Actors,
-    key: PRNGKeyArray,
-    length: int,
+    env: Environment, knobs: Any, policy: Policy, actors: Actors, pool: Actors, noise: Noise
 ) -> tuple[Actors, Transition]:
-    """`length` steps in each environment. An episode that ends is replaced in the same step."""
-    envs, size = (len(jax.tree.leaves(batch)[0]) for batch in (actors, pool))
-    # All randomness is drawn ahead, in one call: it is slow to make a little at a time.
-    noise_key, env_key = jax.random.split(key)
-    noise = jax.random.uniform(noise_key, (length, envs, env.actions + 1), minval=1e-20)
-    gumbel = -jnp.log(-jnp.log(noise[..., 1:]))
-    draws = (noise[..., 0] * size).astype(jnp.int32)
+    """A step for each row of `noise`. An episode that ends is replaced in the same step."""
 
-    def step(actors: Actors, random: tuple) -> tuple[Actors, Transition]:
-        draw, gumbel, keys = random
-        moved, transition = move(env, knobs, policy, actors, gumbel, keys)
+    def step(actors: Actors, noise: Noise) -> tuple[Actors, Transition]:
+        moved, transition = move(env, knobs, policy, actors, noise)
         ended = transition.feedback.terminated | transition.feedback.truncated
-        return choose(ended, take(pool, draw), moved), transition
+        return choose(ended, take(pool, noise.reset % pool.count), moved), transition
 
-    return jax.lax.scan(step, actors, (draws, gumbel, jax.random.split(env_key, (length, envs))))
+    return jax.lax.scan(step, actors, noise)

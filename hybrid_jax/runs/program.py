@@ -49,12 +49,6 @@ def numbers_of(config: Config) -> Numbers:
     return {name: np.float32(value) for name, value in given.items()} | counts
 
 
-def _stream(key: PRNGKeyArray, number: Int[Array, ""] | int) -> PRNGKeyArray:
-    """One of a seed's random streams. Philox compiles and runs three times quicker than Threefry."""
-    own = jax.random.wrap_key_data(jax.random.key_data(key)[-2:], impl="philox4x32")
-    return jax.random.fold_in(own, number)
-
-
 class RunState(struct.PyTreeNode):
     learning: Learning
     running: Float[Array, "env total"]  # of each environment's unfinished episode
@@ -107,7 +101,7 @@ class Program(struct.PyTreeNode):
         )  # type: ignore[arg-type]
 
     def init(self, pool: Actors, key: PRNGKeyArray) -> RunState:
-        learning = self.ppo.init(self.guided, pool, _stream(key, INIT))
+        learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
         totals = episodes.no_totals(self.guided, self.ppo.envs)
         return RunState(learning, totals, warmup.Trust(*jnp.zeros(3)))
 
@@ -121,7 +115,7 @@ class Program(struct.PyTreeNode):
     ) -> tuple[RunState, Float[Array, "metric"]]:
         """Update number `index`, with the totals of its finished episodes, then `UPDATE_METRICS`."""
         knobs, hyper = self.schedule(numbers, index, state.trust.weight)
-        key = _stream(key, FIRST_UPDATE + index)
+        key = jax.random.fold_in(key, FIRST_UPDATE + index)
         learning, steps, diagnostics = self.ppo.update(
             self.guided, knobs, hyper, pool, state.learning, key
         )
@@ -141,7 +135,7 @@ class Program(struct.PyTreeNode):
             return self.ppo.network.apply(params, inputs)[0]
 
         return episodes.play(
-            self.guided, self.final_knobs(numbers), policy, pool, _stream(key, EVALUATE)
+            self.guided, self.final_knobs(numbers), policy, pool, jax.random.fold_in(key, EVALUATE)
         )
 
     @property

@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from support import guided_task, row
 
 import hybrid_envs
 from hybrid_envs.farama import make_farama
 from hybrid_jax.guidance.greedy import KNOBS, greedy, scripted
+from support import guided_task, row
 
 # The share of random actions in each episode. Episode i is on the layout of reset seed i.
 NOISE = np.repeat([0.1, 0.5, 1.0], [10, 4, 4])

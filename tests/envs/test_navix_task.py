@@ -29,7 +29,7 @@ def test_drop_wins_in_stock_navix_but_not_here():
 
 
 def test_drop_does_not_kill_at_lava():
-    task = load_task("Navix-LavaGap-S5-v0", 16)
+    task = load_task("Navix-LavaGapS5-v0", 16)
     walked = jax.jit(
         jax.vmap(lambda i, action: task.step(task.start(i), action, KEY)[1].terminated, (0, None))
     )

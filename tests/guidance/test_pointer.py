@@ -3,12 +3,12 @@
 import jax
 import numpy as np
 import pytest
-from support import knobs
 
 from hybrid_envs.farama import make_farama
 from hybrid_envs.grid_captioner import SUBGOALS, GridCaptioner
 from hybrid_jax.assembly import Parts, assemble, choose_recording, task_for
 from hybrid_jax.config import Config
+from support import knobs
 
 ENV = "MiniGrid-DoorKey-5x5-v0"
 KEY, UNLOCK, GOAL = PLAN = ["pick up the key", "unlock the door", "go to the goal"]

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import guided_task, knobs
 
 from hybrid_jax.guidance.guided import ADVANCES, FAILURES, RETURN, SUCCESS
 from hybrid_jax.ppo.objective import gae
-from hybrid_jax.ppo.rollout import Actors, rollout, take
+from hybrid_jax.ppo.rollout import Actors, Noise, rollout, take
+from support import guided_task, knobs
 
 GAMMA, SCALE, ENVS = 0.97, 3.0, 24
 
@@ -22,7 +22,12 @@ def random_rollout(guided, knobs):
         return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5)
 
     return rollout(
-        guided, knobs, policy, take(pool, slice(ENVS)), pool, jax.random.PRNGKey(0), 800
+        guided,
+        knobs,
+        policy,
+        take(pool, slice(ENVS)),
+        pool,
+        Noise.draw(jax.random.PRNGKey(0), (800, ENVS), 7),
     )[1]
 
 

@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 import pytest
-from support import TINY
 
 import hybrid_jax
 from hybrid_jax.errors import InputError, LLMError
 from hybrid_jax.language import embeddings
 from hybrid_jax.language.llm import Reply
+from support import TINY
 
 ENV = "MiniGrid-DoorKey-5x5-v0"
 KEY, UNLOCK, GOAL = "pick up the key", "unlock the door", "go to the goal"

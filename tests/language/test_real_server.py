@@ -4,9 +4,9 @@ import json
 import os
 
 import pytest
-from support import TINY
 
 from hybrid_jax.cli import main
+from support import TINY
 
 URL, MODEL = os.environ.get("TEST_OLLAMA_URL"), os.environ.get("TEST_OLLAMA_MODEL")
 

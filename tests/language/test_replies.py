@@ -19,7 +19,7 @@ SCORES = {
     "Yes.": 1,
 }
 NOT_SCORES = [
-    *("", "85", "Output: 10", "3.5", "-0.5", "score = -1", "11/10", "1/0", "1e-3", "1,000", "nan"),
+    *("", "85", "Output: 10", "3.5", "-0.5", "score = -1", "11/10", "1/0", "1e-3", "2,000", "nan"),
     *("0.3-0.6", "0.3 to 0.6", "1 step away", "1. Pick up the key", "0.5 units remain", "[4 - 3]"),
     *("<think>so 0.4", "I cannot tell.", "The door is 1 cell away"),
 ]

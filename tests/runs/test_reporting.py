@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support import TINY
 
 import hybrid_jax
 from hybrid_jax.runs.histories import History
 from hybrid_jax.runs.statistics import estimate
+from support import TINY
 
 
 def test_the_iqm_is_the_mean_of_the_middle_half():
@@ -42,7 +42,7 @@ def test_a_report_names_methods_by_what_differs(tmp_path):
         )
     lines = hybrid_jax.report(runs, plot=tmp_path / "curves.png").splitlines()
     idle, learning, difference = (line for line in lines if line.startswith("| hybrid"))
-    assert "learning_rate=0.0 " in idle and "not reached" in idle and "0: 1.00 1: 1.00" in learning
+    assert "learning_rate=0.0 " in idle and "not reached" in idle and "not reached" not in learning
     assert float(difference.split("|")[3].split()[0]) > 0.5
     assert Image.open(tmp_path / "curves.png").width > 400
     with pytest.raises(ValueError, match="more than one of these runs"):

@@ -8,11 +8,11 @@ import time
 import jax
 import numpy as np
 import pytest
-from support import TINY
 
 import hybrid_jax
 from hybrid_jax.errors import InputError, TrainingError
 from hybrid_jax.runs.folder import RunFolder
+from support import TINY
 
 SETTINGS = TINY | {"steps": 40_000, "eval_every": 9_000}
 pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")

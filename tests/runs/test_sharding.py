@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import TINY
 
 import hybrid_jax
 from hybrid_jax.runs.folder import RunFolder
+from support import TINY
 
 SETTINGS = TINY | {"steps": 2048, "seeds": 3}
 SCRIPT = f"""

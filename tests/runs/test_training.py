@@ -5,11 +5,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import TINY, row
 
 import hybrid_jax
 from hybrid_jax.errors import InputError, TrainingError
 from hybrid_jax.runs.metrics import read_rows
+from support import TINY, row
 
 pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")
 

@@ -1,0 +1,219 @@
+"""Does the hybrid learn faster? Prints the tables of docs/results.md and docs/tasks.md.
+
+uv run python benchmarks/study.py [PART ...]
+
+Run it from the repository's root. Runs are kept in --out, so a second call trains nothing again.
+"""
+
+import argparse
+import concurrent.futures
+import json
+import multiprocessing
+import os
+import statistics
+import warnings
+from pathlib import Path
+
+from measuring import ROOT, table
+
+import hybrid_jax
+from hybrid_envs import IDS
+from hybrid_jax.files import read_yaml
+from hybrid_jax.runs.histories import read_histories
+from hybrid_jax.runs.statistics import estimate
+
+FRESH = {"seed": 100, "seeds": 8}  # tuning used seeds 0 to 7
+TARGETS = {
+    "DoorKey-6x6": 30_000,
+    "DoorKey-8x8": 60_000,
+    "MultiRoom-N4-S5": 100_000,
+    "UnlockPickup": 200_000,
+    "KeyCorridorS3R3": 200_000,
+    "LavaCrossingS9N1": 250_000,
+    "DoorKey-16x16": 300_000,
+    "BlockedUnlockPickup": 500_000,
+    "Fetch-8x8-N3": 500_000,
+    "ObstructedMaze-2Dlh": 2_000_000,
+}
+ABLATED = ("DoorKey-8x8", "UnlockPickup", "KeyCorridorS3R3", "LavaCrossingS9N1")
+PPO_SHAPES = ({}, {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95})
+PPO_SWEEP = {
+    "learning_rate": [1e-3, 2e-3, 4e-3],
+    "entropy": [0.003, 0.01, 0.03],
+    "value_weight": [0.5, 4],
+}
+
+
+def target(task):
+    return {"env": f"MiniGrid-{task}-v0", "steps": TARGETS[task]}
+
+
+def train_one(out, settings):
+    warnings.simplefilter("ignore")
+    hybrid_jax.train(**settings, out=out, resume=True, quiet=True)
+
+
+class Study:
+    def __init__(self, out):
+        self.out = Path(out)
+
+    def train(self, part, jobs):
+        """Each job's histories, one for each lane. Jobs run side by side, one on each core."""
+        folders = {name: self.out / part / name for name in jobs}
+        missing = [name for name in jobs if not (folders[name] / "summary.json").exists()]
+        spawn = multiprocessing.get_context("spawn")
+        with concurrent.futures.ProcessPoolExecutor(os.cpu_count(), spawn) as pool:
+            list(
+                pool.map(
+                    train_one, [folders[name] for name in missing], [jobs[name] for name in missing]
+                )
+            )
+        return {name: read_histories([folder]) for name, folder in folders.items()}
+
+    def targets(self):
+        runs = self.train("targets", {task: target(task) | FRESH for task in TARGETS})
+        rows = [
+            [
+                task,
+                f"{TARGETS[task]:,}",
+                iqm(seeds, "success"),
+                iqm(seeds, "return"),
+                each(seeds, "success"),
+            ]
+            for task, seeds in runs.items()
+        ]
+        table("Targets", ["Task", "Steps", "Success", "Return", "Success by seed"], rows)
+
+    def tuned_ppo(self):
+        """The best of 36 settings, by return on two tasks where plain PPO gets anywhere."""
+        tasks = [target("LavaCrossingS9N1"), target("DoorKey-6x6") | {"steps": 100_000}]
+        grid = {"method": "ppo", "seeds": 2, "sweep": PPO_SWEEP, "eval_episodes": 64}
+        jobs = {
+            f"{t}-{s}": task | shape | grid
+            for t, task in enumerate(tasks)
+            for s, shape in enumerate(PPO_SHAPES)
+        }
+        returns = {}
+        for name, histories in self.train("ppo-tuning", jobs).items():
+            for history in histories:
+                point = PPO_SHAPES[int(name[-1])] | {key: history.rows[0][key] for key in PPO_SWEEP}
+                returns.setdefault(json.dumps(point), []).append(history.final("return"))
+        best = max(returns, key=lambda point: statistics.mean(returns[point]))
+        print(
+            f"\nPlain PPO's best settings: {best}, mean return {statistics.mean(returns[best]):.2f}"
+        )
+        return json.loads(best)
+
+    def ablation(self):
+        variants = {"hybrid": {}} | {
+            path.stem: read_yaml(path)
+            for path in sorted((ROOT / "configs/ablations").glob("*.yaml"))
+        }
+        tuned = self.tuned_ppo()
+        variants |= {
+            name: tuned | settings for name, settings in variants.items() if name.startswith("ppo")
+        }
+        jobs = {
+            f"{task}/{name}": target(task)
+            | FRESH
+            | {"eval_every": TARGETS[task] // 20, "eval_episodes": 64}
+            | settings
+            for task in ABLATED
+            for name, settings in variants.items()
+        }
+        runs = self.train("ablation", jobs)
+
+        def cell(seeds):
+            steps = statistics.median(history.steps_to(0.9) for history in seeds)
+            return f"{iqm(seeds, 'success').value:.2f}, " + (
+                "–" if steps == float("inf") else f"{steps / 1000:.0f}k"
+            )
+
+        def overall(name):
+            return estimate(
+                [[h.final("return") for h in runs[f"{task}/{name}"]] for task in ABLATED]
+            )
+
+        rows = [
+            [name, *(cell(runs[f"{task}/{name}"]) for task in ABLATED), overall(name)]
+            for name in variants
+        ]
+        table(
+            "Ablation: final success, median steps to 90%",
+            ["Variant", *ABLATED, "Return, all four"],
+            rows,
+        )
+
+    def bad_guides(self):
+        jobs = {
+            f"{scores} scores, c = {scale}, {'calibrated' if calibrate else 'raw'}": target(
+                "DoorKey-8x8"
+            )
+            | FRESH
+            | {
+                "steps": 1_500_000,
+                "scores": scores,
+                "scale": scale,
+                "calibrate": calibrate,
+                "seeds": 4 if calibrate else 8,
+            }
+            for calibrate in (False, True)
+            for scores in ("random", "reversed")
+            for scale in (1, 20)
+        }
+        rows = [
+            [name, iqm(seeds, "return"), each(seeds, "return")]
+            for name, seeds in self.train("bad-guides", jobs).items()
+        ]
+        table("Bad guides", ["Guide", "Return", "Return by seed"], rows)
+
+    def paper(self):
+        config = {"config": ROOT / "configs/paper/table3.yaml"}
+        jobs = {
+            "ppo": config | {"method": "ppo"},
+            "free-text hybrid": config,
+            "our defaults": target("DoorKey-6x6") | {"seeds": 3},
+        }
+        rows = []
+        for name, seeds in self.train("paper", jobs).items():
+            metrics = [
+                estimate([[h.last_quarter(metric) for h in seeds]])
+                for metric in ("success", "return", "length")
+            ]
+            advances = sum(
+                (row.get("advances") or 0) * row["episodes"] for h in seeds for row in h.rows
+            )
+            rows.append([name, *metrics, f"{advances:,.0f}"])
+        table(
+            "The paper's Table 3",
+            ["", "Success", "Return", "Steps an episode", "Advances in all"],
+            rows,
+        )
+
+    def budgets(self):
+        runs = self.train("budgets", {env: {"env": env} | FRESH | {"seeds": 2} for env in IDS})
+        rows = [
+            [env, f"{round(seeds[0].rows[-1]['step'], -4):,}", each(seeds, "success")]
+            for env, seeds in runs.items()
+        ]
+        table("Default budgets", ["Task", "Steps", "Success by seed"], rows)
+
+
+def iqm(histories, metric):
+    return estimate([[history.final(metric) for history in histories]])
+
+
+def each(histories, metric):
+    return " ".join(f"{history.final(metric):.2f}" for history in histories)
+
+
+if __name__ == "__main__":
+    parts = ("targets", "bad_guides", "paper", "ablation", "budgets")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default, all"
+    )
+    parser.add_argument("--out", default="runs/study")
+    options = parser.parse_args()
+    for part in options.parts or parts:
+        getattr(Study(options.out), part)()
