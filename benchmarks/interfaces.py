@@ -62,8 +62,9 @@ def interfaces(options):
             )
             record = {"plans": "fallback", "cache": cache, "quiet": True}
             hybrid_jax.precompute(env, AlwaysYes(), guide, **record)
+            warm = seconds(hybrid_jax.precompute, env, AlwaysYes(), guide, **record)
             cells = {
-                "precompute, warm cache (Python)": f"{seconds(hybrid_jax.precompute, env, AlwaysYes(), guide, **record):.2f} s",
+                "precompute, warm cache (Python)": f"{warm:.2f} s",
                 "an agent's step (Python)": f"{1e3 * agent_step(run, env):.2f} ms",
             }
             commands = {

@@ -35,8 +35,8 @@ def train(
         (Config.load(config) if config else Config()).replace(**settings) if not resume else None
     )
     if checked and not out:
-        name = f"{checked.env.removeprefix('MiniGrid-')}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-        out = str(Path("runs", name))
+        task, now = checked.env.removeprefix("MiniGrid-"), time.strftime("%Y%m%d-%H%M%S")
+        out = str(Path("runs", f"{task}-{now}-{os.getpid()}"))
     if "XLA_FLAGS" not in os.environ:  # a device for each core, so that seeds run side by side
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_cores()))
     try:
@@ -48,9 +48,7 @@ def train(
                 file=sys.stderr,
             )
         raise
-    print(
-        f"{summary['env']}: {summary['steps']:,} steps at {summary['steps_per_second']:,.0f} a second"
-    )
+    print("{env}: {steps:,} steps at {steps_per_second:,.0f} a second".format(**summary))
     _print_lanes(summary)
     if guide := summary["guide"]:
         model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""
@@ -58,7 +56,7 @@ def train(
         print(f"Subgoal advances per episode: {summary['advances_per_episode']:.2f}")
     if oracle := summary["oracle"]:
         print(
-            f"Done oracle, held out: precision {oracle['precision']:.3f}, recall {oracle['recall']:.3f}"
+            "Done oracle, held out: precision {precision:.3f}, recall {recall:.3f}".format(**oracle)
         )
     print(f"Saved in {out}")
 
@@ -86,7 +84,8 @@ def verify(as_json: bool = False) -> None:
         )
         potential = ", ".join(map(str, row["potential"]))
         print(
-            f"{potential:<18}{row['paper_value']:>9.4f}  {paper:<9}{row['invariant_value']:>10.4f}  {ours}"
+            f"{potential:<18}{row['paper_value']:>9.4f}  {paper:<9}"
+            f"{row['invariant_value']:>10.4f}  {ours}"
         )
     print("Values are of always going forward from the first state, under each shaping rule.")
 

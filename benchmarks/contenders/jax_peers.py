@@ -87,6 +87,6 @@ if __name__ == "__main__":
         seconds.append(time.perf_counter() - began)
     solved = np.flatnonzero(success >= 0.95)
     result = {"rate": settings["steps"] / statistics.median(seconds), "compile": compile_seconds}
-    # The time that the run went on for after it first solved the task, which is not held against it.
+    # How long the run went on after it first solved the task; that is not held against it.
     result["spare"] = seconds[0] * (1 - (solved[0] + 1) / len(success)) if len(solved) else None
     print(json.dumps(result | {"success": float(np.nanmax(success))}))

@@ -19,7 +19,7 @@ class Caption(NamedTuple):
     ready: Bool[Array, ""] | bool = True  # the agent holds what it needs and nothing in its way
     sought: Int[Array, ""] | int = 0  # the cell code of the thing that it is about, or 0
 
-    def index(self, span: int) -> Int[Array, ""]:  # type: ignore[override]
+    def column(self, span: int) -> Int[Array, ""]:
         """The caption's column in a table that is `NEAREST + span + 1` wide."""
         pending = NEAREST + jnp.clip(self.distance, 0, span).astype(jnp.int32)
         return jnp.where(self.done, DONE, jnp.where(self.ready, pending, UNREADY))

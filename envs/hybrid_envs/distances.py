@@ -53,6 +53,6 @@ def on_doorstep(layouts: Layouts, position: Int[Array, "..."], door: Array) -> B
 
 
 def to_free_spot(layouts: Layouts, world: World, door: Int[Array, ""]) -> Int[Array, ""]:
-    """Turns until the agent faces floor that is not in the way of `door`: 3 if none is beside it."""
+    """Turns until the agent faces floor off the doorstep of `door`: 3 if none is beside it."""
     beside, kinds, turns = _surroundings(layouts, world)
     return jnp.where((kinds == cells.EMPTY) & ~on_doorstep(layouts, beside, door), turns, 3).min()

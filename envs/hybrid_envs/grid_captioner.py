@@ -36,8 +36,8 @@ STEPS = (
 )
 SUBGOALS, VERBS, ROLES = zip(*STEPS, strict=True)
 
-KEY_PLACES = ("floor", "box", "hand")
-OBSTACLE_PLACES = (None, "door", "hand")
+KEY_PLACES: Any = ("floor", "box", "hand")
+OBSTACLE_PLACES: Any = (None, "door", "hand")
 
 
 def _case(start: tuple, now: tuple) -> Any:
@@ -75,7 +75,7 @@ class GridCaptioner:
         held, door = w.carried(world), w.player(layouts, world, w.LOCK)[1]
         key = w.player(layouts, world, w.LOCK_KEY)[0]
         holding = (where == w.CARRIED) | ((held == what) & (kind(what) == cells.KEY))
-        facts = {  # (done, ready)
+        facts: dict[int, tuple[Any, Any]] = {  # (done, ready)
             OPEN: (kind(what) == cells.OPEN, True),
             UNPACK: (where == w.GONE, where >= 0),
             TAKE: (holding, (held == 0) & (where >= 0)),
@@ -148,7 +148,7 @@ def agenda_of(family: Family) -> Agenda:
                 gates_left > 0,
                 bool(locked),
                 KEY_PLACES[key],
-                OBSTACLE_PLACES[blocked],  # type: ignore[arg-type]
+                OBSTACLE_PLACES[blocked],
             )
             steps = {subgoal.name: (index,) for index, subgoal in enumerate(SUBGOALS)}
             gate_ids = {sg.GATES.name: tuple(range(gates - gates_left, gates))}

@@ -16,7 +16,7 @@ from hybrid_envs import cells, farama, rules
 from hybrid_envs.cells import kind
 from hybrid_envs.scenes import build
 from hybrid_envs.tasks import Task, load_task
-from hybrid_envs.world import CARRIED, VIEW, Layouts, World, coordinates, flat
+from hybrid_envs.world import CARRIED, GONE, VIEW, Layouts, World, coordinates, flat
 
 SPARE_THINGS = 2  # a layout from outside the pool may have more doors than any in it
 
@@ -41,7 +41,7 @@ class MiniGridEnv(navix.Environment):
     task: Task = None  # type: ignore[assignment]
 
     def from_minigrid(self, env: Any) -> navix.Timestep:
-        """The timestep that matches a Farama environment of this task, at any point of an episode."""
+        """The timestep that matches a Farama environment of this task, at any of its steps."""
         env = env.unwrapped
         if (env.height, env.width, env.max_steps) != (self.height, self.width, self.max_steps):
             raise ValueError(f"that Farama environment's size or time limit is not {self.env_id}'s")
@@ -127,7 +127,7 @@ def make(env_id: str, layouts: int = 2048) -> MiniGridEnv:
     spare = ((0, 0), (0, SPARE_THINGS))
     what, where = (
         jnp.pad(task.starts.what, spare),
-        jnp.pad(task.starts.where, spare, constant_values=-2),
+        jnp.pad(task.starts.where, spare, constant_values=GONE),
     )
     task = task.replace(starts=task.starts.replace(what=what, where=where))
 

@@ -125,12 +125,12 @@ def _family(mission: str, roles: np.ndarray) -> Family:
 
 
 def _drop(state: State) -> State:
-    """navix's `drop` records walking into the cell ahead, which wins at a goal and kills at lava."""
+    """navix's `drop` counts as walking ahead, so it wins at a goal and kills at lava."""
     events = state.events
     return navix.actions.drop(state).replace(events=events)
 
 
-def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> NavixTask:
+def with_safe_drop(env: str | navix.Environment) -> navix.Environment:
     if isinstance(env, str):
         if env not in navix.registry():
             nearest = difflib.get_close_matches(env, navix.registry(), n=1, cutoff=0)[0]
@@ -141,7 +141,11 @@ def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> Navix
             f"env must be a task's id or a navix.Environment, not {type(env).__name__}"
         )
     actions = tuple(_drop if action is navix.actions.drop else action for action in env.action_set)
-    fixed = env.replace(action_set=actions)
+    return env.replace(action_set=actions)
+
+
+def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> NavixTask:
+    fixed = with_safe_drop(env)
 
     def reset(seed: Array) -> tuple:
         state = fixed.reset(jax.random.PRNGKey(seed)).state
@@ -168,4 +172,4 @@ def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> Navix
         _family(missions[0], np.asarray(layouts.roles)),
         kinds_in(layouts, worlds, False),
     )
-    return jax.device_put(NavixTask(layouts, starts, family, env.max_steps, False, kinds, fixed))
+    return jax.device_put(NavixTask(layouts, starts, family, fixed.max_steps, False, kinds, fixed))

@@ -50,7 +50,10 @@ def build(scenes: Sequence[Scene], things: int = 1, landmarks: int = 1) -> tuple
     barred = (what >> 3 == cells.LOCKED) & (np.arange(things) != roles[:, LOCK, None])
 
     seen: dict[bytes, int] = {}
-    keys = (b"".join(map(np.ndarray.tobytes, row)) for row in zip(terrain, marks, barred, roles))
+    keys = (
+        b"".join(map(np.ndarray.tobytes, row))
+        for row in zip(terrain, marks, barred, roles, strict=True)
+    )
     layout = np.array([seen.setdefault(key, len(seen)) for key in keys], np.int32)
     _, rows = np.unique(layout, return_index=True)
 
@@ -95,4 +98,6 @@ def _walks(
             reached.append((frontier + move)[unvisited[frontier + move]])
             unvisited[reached[-1]] = False
         frontier = np.concatenate(reached)
+        if not frontier.size:
+            break
     return np.ascontiguousarray(walks.reshape(*sources.shape, -1).swapaxes(1, 2))

@@ -39,9 +39,10 @@ class Certificate:
     def __str__(self) -> str:
         steps = self.shortest_solution
         lines = [
-            f"{self.env}, {self.shaping} shaping: {'invariant' if self.invariant else 'NOT invariant'}",
+            f"{self.env}, {self.shaping} shaping: {'' if self.invariant else 'NOT '}invariant",
             f"  guide: plans {self.guide['plans']}, scores {self.guide['scores']}",
-            f"  states: {self.start_states:,} first, {self.env_states:,} of the task, {self.augmented_states:,} augmented",
+            f"  states: {self.start_states:,} first, {self.env_states:,} of the task, "
+            f"{self.augmented_states:,} augmented",
             "  shortest solution: "
             + ("mean {mean:.4f}, min {min}, max {max}".format(**steps) if steps else "none"),
             f"  optimal actions agree in every state: {'yes' if self.actions_agree else 'no'}",
@@ -59,8 +60,8 @@ def _problem(config: Config) -> list[str]:
         f"{name} = {value}" for name, value in (("H", config.period), ("B", config.budget)) if value
     ]
     return [
-        f"Every state reachable from the layouts of reset seeds 0 to {config.layouts - 1}, fully observed.",
-        f"Discount {config.gamma}, c = {config.scale}, h = 1 (after the warm-up), oracle: {config.oracle}.",
+        f"Every state reachable from reset seeds 0 to {config.layouts - 1}, fully observed.",
+        f"Discount {config.gamma}, c = {config.scale}, h = 1, oracle: {config.oracle}.",
         "No time limit, and rewards as at time 0: MiniGrid's 1 − 0.9 t / T counts as 1.",
         f"Replanning at {' and '.join(counters)}, with the counters in the state."
         if counters

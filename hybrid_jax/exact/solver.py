@@ -1,6 +1,9 @@
 """A user's own small MDP, given as arrays, under training's shaping rules."""
 
+from typing import Any
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -52,10 +55,9 @@ def problems(
 
     change = Change(phi[:, None, None], phi, phi, False, ends, False)  # type: ignore[arg-type]
     bonus = np.asarray(FORMS[shaping].reward(change, gamma, 1.0))  # type: ignore[arg-type]
-    successor = np.broadcast_to(np.arange(states), chance.shape)
-    true, shaped = (
-        MDP(successor, chance, (chance * r).sum(axis=-1)) for r in (reward, reward + bonus)
-    )  # type: ignore[arg-type]
+    successor: Any = np.broadcast_to(np.arange(states), chance.shape)
+    true = MDP(successor, jnp.asarray(chance), (chance * reward).sum(axis=-1))
+    shaped = true.replace(reward=(chance * (reward + bonus)).sum(axis=-1))
     return true, shaped, phi * ~ends
 
 

@@ -18,7 +18,7 @@ POTENTIALS = ((0, 0, 0), (1, 1, 1), (-0.5, 0.5, 0), (10, -10, 5), (-10, 10, -5))
 
 
 def verify() -> list[dict[str, Any]]:
-    """For each potential and rule: the shaped value of going forward, and whether that is optimal."""
+    """For each potential and rule: the shaped value of going forward, and if that is optimal."""
     rows = []
     with jax.enable_x64(True):
         for potential in POTENTIALS:

@@ -44,7 +44,7 @@ class Encoding:
 
 
 def planes(kinds: tuple[int, ...]) -> Encoding:
-    """The planes that a task with these kinds of cell can light, then the plane of what is sought."""
+    """The planes that these kinds of cell can light, then the plane of what is sought."""
     used = [plane for plane in PLANES if {*plane} & {*kinds}]
     table = [
         sum((cells.kind(code) in plane) << i for i, plane in enumerate(used))

@@ -122,7 +122,7 @@ class Guided(struct.PyTreeNode):
     def score(self, env: Any, progress: Progress) -> Float[Array, ""]:
         assert self.guide is not None
         step, caption = self.caption(env, progress)
-        return self.guide.scores[step, caption.index(self.captioner.span)]
+        return self.guide.scores[step, caption.column(self.captioner.span)]
 
     def potential(
         self, env: Any, progress: Progress, trust: Array | float = 1.0
@@ -135,7 +135,7 @@ class Guided(struct.PyTreeNode):
     def query(self, env: Any, progress: Progress) -> Query:
         step, caption = self.caption(env, progress)
         inputs = self.inputs(self.observe(Augmented(env, progress)).replace(facts=None))
-        return Query(step, caption, caption.index(self.captioner.span), inputs)
+        return Query(step, caption, caption.column(self.captioner.span), inputs)
 
     @jax.jit
     def observe(self, state: Augmented) -> Observation:

@@ -17,7 +17,7 @@ class Query(struct.PyTreeNode):
 
     step: Int[Array, ""]
     caption: Caption
-    index: Int[Array, ""]  # the caption's column in the guide's tables
+    column: Int[Array, ""]  # the caption's column in the guide's tables
     inputs: Inputs  # the view and the step's embedding
 
 
@@ -32,7 +32,7 @@ class Table(struct.PyTreeNode):
     """The language model's answers."""
 
     def __call__(self, guide: Guide, query: Query) -> Bool[Array, ""]:
-        return guide.done[query.step, query.index]
+        return guide.done[query.step, query.column]
 
 
 class DoneNetwork(nn.Module):

@@ -84,7 +84,7 @@ class Asker:
         return reply
 
     def each[T, R](self, label: str, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Runs jobs concurrently. Give one kind of prompt at a time: servers reuse a shared prefix."""
+        """Runs jobs concurrently. Give one kind of prompt at a time: servers reuse a prefix."""
         pool = ThreadPoolExecutor(self.workers)
         try:
             results = pool.map(job, items)

@@ -54,7 +54,9 @@ class Recording(_Record):
     grounding: dict[str, str | None] = {}  # the subgoal of each free-text step, if it has one
     scores: Answers
     done: Answers
-    embeddings: dict[str, Any] = pydantic.Field({}, exclude=True)  # by phrase; a file of their own
+    embeddings: dict[str, Any] = pydantic.Field(
+        default={}, exclude=True
+    )  # by phrase; a file of their own
 
     @property
     def sources(self) -> dict[str, Any]:

@@ -40,9 +40,8 @@ def score_row(answers: list[Answer], span: int, calibrate: bool) -> np.ndarray:
         anchors = np.array([run.mean() for run in np.split(anchors, fit.blocks[1:-1])])
         anchors[0], anchors[-1] = 0, span
         values = fit.x[fit.blocks[:-1]]
-        values = (
-            np.interp(values, (values[-1], values[0]), CALIBRATED) if len(values) > 1 else [0.5]
-        )
+        stretched = np.interp(values, (values[-1], values[0]), CALIBRATED)
+        values = stretched if len(values) > 1 else np.array([0.5])
         ends[DONE], ends[UNREADY] = 1, 0
     return np.concatenate([ends, np.interp(np.arange(span + 1), anchors, values)])
 

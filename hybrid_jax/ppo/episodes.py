@@ -21,7 +21,7 @@ def amounts(feedback: Feedback) -> Float[Array, "... total"]:
 def tally(
     running: Float[Array, "env total"], feedback: Feedback
 ) -> tuple[Float[Array, "env total"], Float[Array, "total"]]:
-    """After a (time, env) rollout: the totals of unfinished episodes, and the sums of finished ones."""
+    """After a (time, env) rollout: the totals of unfinished episodes, and finished ones' sum."""
 
     def add(carry: tuple[Array, Array], amount: Array) -> tuple[tuple[Array, Array], None]:
         running, ended = carry[0] + amount, amount[:, :1]

@@ -52,7 +52,7 @@ class PPO:
         learning: Learning,
         key: PRNGKeyArray,
     ) -> tuple[Learning, Transition, Array]:
-        """The state after the update, the experience it used, and the means of its `DIAGNOSTICS`."""
+        """The state after the update, the experience it used, and its mean `DIAGNOSTICS`."""
         noise = Noise.draw(key, (self.rollout, self.envs), env.actions, spare=self.epochs)
 
         def policy(inputs: Any) -> Array:
@@ -69,7 +69,8 @@ class PPO:
             batch = take(samples, rows)
 
             def loss(params: Any) -> tuple[Array, Array]:
-                return ppo_loss(*self.forward(env, params, batch.observation), batch, hyper)
+                logits, value = self.forward(env, params, batch.observation)
+                return ppo_loss(logits, value, batch, hyper)
 
             gradients, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights))
             gradient, _ = ravel_pytree(gradients)

@@ -52,7 +52,7 @@ class Actors(struct.PyTreeNode):
 
 
 class Noise(struct.PyTreeNode):
-    """The randomness of many steps. One call draws it all: each costs time to compile and to run."""
+    """The randomness of many steps. One call draws it all, as each is slow to compile."""
 
     gumbel: Float[Array, "... action"]
     key: UInt32[Array, "... 2"]  # for the environment

@@ -16,9 +16,8 @@ from hybrid_jax.guidance.guided import Augmented, Knobs
 from hybrid_jax.guidance.pointer import Progress
 from hybrid_jax.ppo.rollout import take
 from hybrid_jax.runs.folder import RunFolder
-from hybrid_jax.runs.program import Program, numbers_of
+from hybrid_jax.runs.program import Program, numbers_of, sweep_points
 from hybrid_jax.runs.restoring import restore
-from hybrid_jax.runs.runner import lanes_of
 
 THINGS, LANDMARKS = 40, 12  # above any task's, so that every episode fits one compiled program
 
@@ -115,12 +114,10 @@ def load_agent(run: str | Path, seed: int | None = None, point: int = 0, **objec
     config = folder.config
     if config.env not in IDS:
         raise InputError(f"{run} was trained on {config.env}, which is not one of Farama's tasks")
-    seeds, lanes = range(config.seed, config.seed + config.seeds), lanes_of(config)
+    seeds, points = range(config.seed, config.seed + config.seeds), len(sweep_points(config))
     seed = config.seed if seed is None else seed
-    if seed not in seeds or point not in range(len(lanes) // config.seeds):
-        raise InputError(
-            f"{run} has seeds {seeds[0]} to {seeds[-1]} and points 0 to {len(lanes) // config.seeds - 1}"
-        )
+    if seed not in seeds or point not in range(points):
+        raise InputError(f"{run} has seeds {seeds[0]} to {seeds[-1]} and points 0 to {points - 1}")
     restored = restore(run, Parts(**objects), episodes=1)
     params = take(restored.params, point * config.seeds + seeds.index(seed))
     recording = folder.recording

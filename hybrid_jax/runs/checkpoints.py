@@ -12,6 +12,7 @@ import numpy as np
 from hybrid_jax.errors import InputError, TrainingError
 
 KEPT = 2
+EMPTY = "-shape"  # Orbax stores no empty array, so its shape goes under its name and this
 
 
 def _checkpointer() -> Any:
@@ -40,11 +41,9 @@ class Checkpoints:
         )
 
     def save(self, updates: int, tree: Any) -> None:
-        arrays = {
-            _name(path): np.asarray(leaf)
-            for path, leaf in jax.tree.leaves_with_path(tree)
-            if np.size(leaf)
-        }
+        arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+        for name in [name for name, array in arrays.items() if not array.size]:
+            arrays[name + EMPTY] = np.array(arrays.pop(name).shape)
         try:
             with contextlib.closing(_checkpointer()) as checkpointer:
                 checkpointer.save(self.folder / str(updates), arrays, force=True)
@@ -81,8 +80,8 @@ def unpack(arrays: dict[str, np.ndarray], shapes: Any) -> Any:
     """The part of a checkpoint that has the structure of `shapes`."""
 
     def find(path: tuple, shape: Any) -> np.ndarray:
-        if 0 in shape.shape:
-            return np.zeros((1, *shape.shape[1:]) if shape.shape[0] else shape.shape, shape.dtype)
+        if _name(path) + EMPTY in arrays:
+            return np.zeros(arrays[_name(path) + EMPTY], shape.dtype)
         if _name(path) not in arrays:
             raise InputError(
                 f"the checkpoint has no {_name(path)}; pass the network that was trained"

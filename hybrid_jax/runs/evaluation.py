@@ -55,7 +55,8 @@ def _frame(env: Any, title: str, score: float | None) -> Image.Image:
 
 def film(agent: Agent, path: Path) -> None:
     """A GIF of the first evaluation episodes, played in Farama's environment."""
-    env, frames = make_farama(agent.env_id), []
+    env = make_farama(agent.env_id)
+    frames: list[Image.Image] = []
     for episode in range(FILM_EPISODES):
         env.reset(seed=EVALUATION_SEED + episode)
         agent.reset(env)

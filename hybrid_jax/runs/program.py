@@ -96,9 +96,8 @@ class Program(struct.PyTreeNode):
         return Knobs(gamma, horizon, scale, numbers["period"], numbers["budget"], trust), hyper
 
     def final_knobs(self, numbers: Numbers) -> Knobs:
-        return Knobs(
-            numbers["gamma"], np.float32(1), numbers["scale"], numbers["period"], numbers["budget"]
-        )  # type: ignore[arg-type]
+        rest = numbers["scale"], numbers["period"], numbers["budget"]
+        return Knobs(numbers["gamma"], np.float32(1), *rest)  # type: ignore[arg-type]
 
     def init(self, pool: Actors, key: PRNGKeyArray) -> RunState:
         learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
@@ -113,7 +112,7 @@ class Program(struct.PyTreeNode):
         state: RunState,
         index: Int[Array, ""],
     ) -> tuple[RunState, Float[Array, "metric"]]:
-        """Update number `index`, with the totals of its finished episodes, then `UPDATE_METRICS`."""
+        """Update number `index`, with the values of `metrics`."""
         knobs, hyper = self.schedule(numbers, index, state.trust.weight)
         key = jax.random.fold_in(key, FIRST_UPDATE + index)
         learning, steps, diagnostics = self.ppo.update(

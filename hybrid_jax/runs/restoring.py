@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from hybrid_envs import IDS
 from hybrid_jax.assembly import Parts, assemble, task_for
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
@@ -23,13 +24,14 @@ class Restored(NamedTuple):
 
 
 def restore(run: str | Path, parts: Parts, episodes: int | None = None) -> Restored:
-    """The run's last checkpoint, on a task with evaluation's first states and one of training's."""
+    """The run's last checkpoint, on a task with evaluation's first states."""
     folder = RunFolder(run)
     folder.check_parts(parts)
     record, config = folder.record, folder.config
-    config = config.replace(
-        layouts=1, eval_episodes=config.eval_episodes if episodes is None else episodes
-    )
+    if episodes is not None:
+        config = config.replace(eval_episodes=episodes)
+    if config.env in IDS:  # a navix task's family is read from its whole pool
+        config = config.replace(layouts=1)
     if not (stored := folder.checkpoints.latest()):
         raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
     updates, arrays = stored

@@ -48,7 +48,7 @@ def _options(level: int) -> dict[str, Any]:
 def _advance(
     program: Program, pool: Actors, span: Array, numbers: Any, key: Array, state: RunState
 ) -> Any:
-    """Runs the updates in `span`. Gives the state, the sums of their metrics, and whether all is finite."""
+    """The state after the updates in `span`, their summed metrics, and whether all is finite."""
 
     def update(index: Array, carry: tuple) -> tuple:
         state, metrics = program.update(pool, numbers, key, carry[0], index)
@@ -142,7 +142,7 @@ class Runner:
         self.pool, self.held_out = self.compiled["pools"](self.program)
 
     def _check_memory(self) -> None:
-        uses = [program.memory_analysis() for program in self.compiled.values()]
+        uses: list[Any] = [program.memory_analysis() for program in self.compiled.values()]
         needed = max(
             u.temp_size_in_bytes + u.argument_size_in_bytes + u.output_size_in_bytes for u in uses
         )
@@ -161,7 +161,7 @@ class Runner:
     def advance(
         self, state: RunState, start: int, stop: int
     ) -> tuple[RunState, dict[str, np.ndarray], np.ndarray]:
-        """Consumes `state`. Each lane's sums of metrics, and whether it is finite, come to the host."""
+        """Consumes `state`. Each lane's summed metrics and finiteness come to the host."""
         shared = self.program, self.pool, np.array([start, stop], np.int32)
         state, results = self.compiled["advance"](shared, self.numbers, self.keys, state)
         sums, finite = self.fetch(results)

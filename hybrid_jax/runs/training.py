@@ -74,7 +74,7 @@ def train(
     if resume and not (folder and (folder.started or config or settings)):
         raise InputError(f"there is no run to resume in {out}" if out else "--resume needs --out")
     stored = folder if folder and resume and folder.started else None
-    config, parts = configure(config or (stored and stored.config), settings)
+    config, parts = configure(config or (stored.config if stored else None), settings)
     config = with_budget(config.replace(steps=config.steps or (stored and stored.config.steps)))
     if stored:
         stored.check_same(config, parts)
@@ -85,7 +85,7 @@ def train(
 
     keep_compiled_programs()
     guided, recording = assemble(
-        config, parts, task_for(config, parts), stored and stored.recording
+        config, parts, task_for(config, parts), stored.recording if stored else None
     )
     steps, lanes = updates_of(config) * config.batch, lanes_of(config)
     with progress_bar(steps, not quiet and jax.process_index() == 0) as show:

@@ -3,6 +3,7 @@ import navix
 import numpy as np
 import pytest
 
+import hybrid_envs
 import hybrid_jax
 from hybrid_envs.rules import DROP, FORWARD, RIGHT
 from hybrid_envs.tasks import load_task
@@ -23,7 +24,7 @@ def test_drop_wins_in_stock_navix_but_not_here():
     for action in actions:
         timestep = step(timestep, action)
     assert timestep.is_termination()
-    ours = outcomes(load_task("Navix-Empty-5x5-v0", 2), [*actions, FORWARD])
+    ours = outcomes(load_task(hybrid_envs.make("Navix-Empty-5x5-v0"), 2), [*actions, FORWARD])
     assert ours.terminated.tolist() == [False] * 5 + [True]
     assert ours.reward[-1] == 1  # navix's own reward, which does not fall with time
 

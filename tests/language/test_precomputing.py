@@ -87,7 +87,8 @@ def test_a_model_that_gives_no_scores_is_refused(record):
 def test_prompts_from_a_file_may_ask_as_the_papers_do(record, tmp_path):
     prompts = tmp_path / "prompts.yaml"
     prompts.write_text(
-        "score: 'Rate {subgoal} in {state} like {\"a\": 1}'\ndone: 'DONE or CONTINUE? {subgoal} {state}'"
+        "score: 'Rate {subgoal} in {state} like {\"a\": 1}'\n"
+        "done: 'DONE or CONTINUE? {subgoal} {state}'"
     )
     vetting = record(
         Mock(score=lambda text: "3/4" if text.startswith("Rate") else "NOT DONE"), prompts=prompts

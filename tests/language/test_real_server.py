@@ -1,4 +1,4 @@
-"""Against a real Ollama server with a small model. `.ci/run` starts one and sets these variables."""
+"""Against a real Ollama server with a small model. `.ci/run` starts one."""
 
 import json
 import os

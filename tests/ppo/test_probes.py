@@ -68,7 +68,7 @@ def test_a_delayed_reward_is_discounted():
 
 
 def test_a_time_out_bootstraps_from_the_state_it_reached():
-    """Cell 1 pays 1 for ever. Ending at the time-out, or looking at the reset, would give less than 5."""
+    """Cell 1 pays 1 for ever. Ending at the time-out, or valuing the reset, would give less."""
     _, value = solved([1, 1, 2], [0, 1, 0], [0, 0, 0])
     assert value[:2] == pytest.approx([GAMMA / (1 - GAMMA), 1 / (1 - GAMMA)], abs=0.05)
 

@@ -8,6 +8,7 @@ from gymnax.wrappers.purerl import LogWrapper
 from PIL import Image
 
 import hybrid_jax
+from support import TINY
 
 
 def test_the_agent_wins_in_faramas_own_environment(run):
@@ -74,3 +75,18 @@ def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():
         assert info["returned_episode_lengths"][i, length - 1] == length
         shaping = (reward - info["true_reward"])[i, :length] @ 0.99 ** np.arange(length)
         assert shaping == pytest.approx(-params.knobs.scale * potential[i], abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:in . of . seeds")
+@pytest.mark.parametrize("settings", [{"method": "ppo"}, {"oracle": "mlp"}], ids=str)
+def test_other_kinds_of_run_open_and_resume(settings, tmp_path):
+    summary = hybrid_jax.train(**TINY, **settings, seeds=2, out=tmp_path, quiet=True).summary
+    assert hybrid_jax.evaluate(tmp_path)["length"] == summary["length"]
+    assert (
+        hybrid_jax.train(out=tmp_path, resume=True, quiet=True).summary["length"]
+        == summary["length"]
+    )
+    agent, env = hybrid_jax.load_agent(tmp_path, seed=1), gymnasium.make(TINY["env"])
+    env.reset(seed=0)
+    agent.reset(env)
+    assert len({agent.act(env) for _ in range(50)}) > 1
