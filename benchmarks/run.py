@@ -18,7 +18,7 @@ from measuring import ROOT, cli, contend, table
 MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
 BATCH = MATCHED["envs"] * MATCHED["rollout"]
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "KeyCorridorS3R3", "LavaCrossingS9N1")
-SHAPES = ((16, None), (64, 1), (256, 1), (256, None))  # (envs, cores): each contender gets its best
+SHAPES = ((16, None), (256, None), (256, 1))  # (envs, cores): each contender gets its best
 PEERS = ("navix", "rejax")
 SOLVE = "MiniGrid-DoorKey-8x8-v0"
 

@@ -35,7 +35,14 @@ TARGETS = {
     "Fetch-8x8-N3": 500_000,
     "ObstructedMaze-2Dlh": 2_000_000,
 }
-ABLATED = ("DoorKey-8x8", "UnlockPickup", "KeyCorridorS3R3", "LavaCrossingS9N1")
+ABLATED = {
+    "DoorKey-8x8": 60_000,
+    "UnlockPickup": 100_000,
+    "KeyCorridorS3R3": 100_000,
+    "LavaCrossingS9N1": 150_000,
+}
+VARIANTS = """ppo ppo-discount-schedule ppo-with-facts shaping-off shaping-bonus shaping-paper no-warm-up
+    scores-zero scores-raw scores-scripted no-llm distance-straight oracle-llm oracle-mlp replan-off"""
 PPO_SHAPES = ({}, {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95})
 PPO_SWEEP = {
     "learning_rate": [1e-3, 2e-3, 4e-3],
@@ -106,8 +113,7 @@ class Study:
 
     def ablation(self):
         variants = {"hybrid": {}} | {
-            path.stem: read_yaml(path)
-            for path in sorted((ROOT / "configs/ablations").glob("*.yaml"))
+            name: read_yaml(ROOT / f"configs/ablations/{name}.yaml") for name in VARIANTS.split()
         }
         tuned = self.tuned_ppo()
         variants |= {
@@ -116,9 +122,9 @@ class Study:
         jobs = {
             f"{task}/{name}": target(task)
             | FRESH
-            | {"eval_every": TARGETS[task] // 20, "eval_episodes": 64}
+            | {"steps": steps, "eval_every": steps // 20, "eval_episodes": 64}
             | settings
-            for task in ABLATED
+            for task, steps in ABLATED.items()
             for name, settings in variants.items()
         }
         runs = self.train("ablation", jobs)

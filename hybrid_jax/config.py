@@ -14,6 +14,7 @@ from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.files import read_yaml
 
 MOST_BATCH = 2**26
+MOST_LANES = 2**16
 SWEEPABLE = (
     "scale",
     "horizon",
@@ -111,6 +112,9 @@ class Config:
             object.__setattr__(self, name, _read(name, getattr(self, name), field.type))
         if self.batch > MOST_BATCH:
             raise InputError(f"envs × rollout is {self.batch}, and can be at most {MOST_BATCH}")
+        lanes = self.seeds * math.prod(map(len, (self.sweep or {}).values()))
+        if lanes > MOST_LANES:
+            raise InputError(f"seeds × sweep points is {lanes}, and can be at most {MOST_LANES}")
         if self.batch % self.minibatches:
             divisors = [n for n in range(1, 2 * self.minibatches) if self.batch % n == 0]
             nearest = min(divisors, key=lambda n: abs(n - self.minibatches))

@@ -1,6 +1,7 @@
 """A guide as it is stored: readable answers, with what made them."""
 
 import io
+import zipfile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -121,7 +122,10 @@ def load_recording(folder: str | Path) -> Recording:
     if not (folder / "guide.json").is_file():
         raise InputError(f"{folder} holds no guide.json; make one with `hybrid-jax precompute`")
     recording = _read(folder / "guide.json")
-    recording.embeddings = read_embeddings(folder / "embeddings.npz")
+    try:
+        recording.embeddings = read_embeddings(folder / "embeddings.npz")
+    except (zipfile.BadZipFile, ValueError, EOFError):
+        raise InputError(f"{folder / 'embeddings.npz'} is damaged; precompute again") from None
     return recording
 
 

@@ -1,0 +1,63 @@
+"""Runs every command and snippet of the README and docs, but those marked `<!-- needs: ... -->`."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from hybrid_jax.cli import main
+from hybrid_jax.config import Config
+from hybrid_jax.language.prompts import load_prompts
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?:<!-- (.*?) -->\n)?```(\w*)\n((?s:.*?))```")
+SET_UP = "pip install uv && uv run "  # has been done, or these tests would not be running
+
+
+def runnable(page):
+    return [block for block in BLOCK.findall(page.read_text()) if not block[0].startswith("needs:")]
+
+
+def run_command(line):
+    command, _, expected = line.removeprefix(SET_UP).partition(" || test $? = ")
+    program, *arguments = shlex.split(command)
+    if program == "hybrid-jax":
+        assert main(arguments) == int(expected or 0), line
+    elif program == "python":
+        assert runpy.run_path(ROOT / arguments[0])["result"].summary["success"][0] > 0.9
+        assert len((ROOT / arguments[0]).read_text().splitlines()) < 60
+    else:
+        assert f"uv run {command}" in (ROOT / ".ci/run").read_text()
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name
+)
+def test_the_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for mark, language, text in runnable(page):
+        if language == "sh":
+            for line in text.splitlines():
+                run_command(line)
+        elif language == "python":
+            exec(text, {"__name__": __name__})
+        elif language == "yaml":
+            Path("example.yaml").write_text(text)
+            load_prompts("example.yaml", False) if mark == "prompts" else Config.load(
+                "example.yaml"
+            )
+        else:
+            assert language == "text"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
