@@ -47,6 +47,10 @@ def configure(config: Config | str | Path | None, settings: dict[str, Any]) -> t
     env = settings.get("env", "")
     if not isinstance(env, str):  # one made by hybrid_envs.make has an id
         settings["env"] = getattr(env, "env_id", CUSTOM + type(env).__name__)
+    if hasattr(env, "env_id") and env.max_steps != env.task.max_steps:
+        raise InputError(
+            f"{env.env_id} trains with Farama's time limit of {env.task.max_steps} only"
+        )
     objects = {
         name: settings.pop(name, None) for name in ("network", "captioner", "planner", "scorer")
     }

@@ -1,6 +1,7 @@
 """The command line's grammar. It imports no JAX, so `--help` and mistakes are answered at once."""
 
 import argparse
+import io
 import sys
 import typing
 import warnings
@@ -119,6 +120,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may have no γ or Φ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         root, by_name = parsers()
         parsed, extra = root.parse_known_args(argv)

@@ -52,6 +52,7 @@ def test_a_file_as_people_type_and_save_it(tmp_path, encoding):
         ("env: [a]", "env must be text"),
         ("env: MiniGrid-DoorKey-7x7-v0", "did you mean 'MiniGrid-DoorKey-"),
         ("- a", "key: value"),
+        ("", "key: value"),
         ("a: [", "line 1"),
     ],
 )

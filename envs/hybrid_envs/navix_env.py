@@ -1,5 +1,7 @@
 """MiniGrid's tasks as `navix.Environment`s."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -51,6 +53,14 @@ class MiniGridEnv(navix.Environment):
             self, layouts, jax.tree.map(lambda leaf: leaf[0], worlds), jax.random.PRNGKey(0)
         )
 
+    def step(self, timestep: navix.Timestep, action: Array) -> navix.Timestep:
+        return self._compiled_step(timestep, action)
+
+    @functools.cached_property
+    def _compiled_step(self) -> Callable[[navix.Timestep, Array], navix.Timestep]:
+        """Outside `jit`, navix's step would be compiled anew on every call."""
+        return jax.jit(super().step)
+
     def _reset(self, key: PRNGKeyArray, cache: RenderingCache | None = None) -> navix.Timestep:
         world = self.task.start(jax.random.randint(key, (), 0, len(self.task.starts.time)))
         return _begin(self, self.task.layouts, world, key)
@@ -58,7 +68,7 @@ class MiniGridEnv(navix.Environment):
     def _step(self, timestep: navix.Timestep, action: Array) -> navix.Timestep:
         state: Any = timestep.state
         action = jnp.asarray(action, jnp.int32)
-        task = self.task.replace(layouts=state.layouts)
+        task = self.task.replace(layouts=state.layouts, max_steps=self.max_steps)
         world, outcome = task.step(state.world.replace(time=timestep.t), action, state.key)
         after = self._timestep(state.layouts, world, state.key)
         return after.replace(

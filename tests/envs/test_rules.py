@@ -18,8 +18,7 @@ from hybrid_envs.world import TARGET
 
 @functools.cache
 def made(name):
-    env = hybrid_envs.make(f"MiniGrid-{name}-v0", layouts=8)
-    return env, jax.jit(env.step)
+    return hybrid_envs.make(f"MiniGrid-{name}-v0", layouts=8)
 
 
 def farama_of(name):
@@ -30,10 +29,10 @@ def farama_of(name):
 
 def play(name, farama, actions):
     """Our last timestep, after checking each against Farama's."""
-    env, step = made(name)
+    env = made(name)
     timestep = env.from_minigrid(farama)
     for action in actions:
-        timestep = step(timestep, action)
+        timestep = env.step(timestep, action)
         seen, reward, terminated, truncated, _ = farama.step(action)
         np.testing.assert_array_equal(timestep.observation, seen["image"])
         assert timestep.reward == pytest.approx(reward)
@@ -95,7 +94,7 @@ def test_reward_falls_with_time_and_the_last_step_sets_both_flags(step, reward):
     ("name", "limit"), [("DoorKey-6x6", 360), ("FourRooms", 100), ("BlockedUnlockPickup", 576)]
 )
 def test_time_limits(name, limit):
-    assert made(name)[0].max_steps == limit
+    assert made(name).max_steps == limit
 
 
 def test_lava_ends_distshift():
@@ -136,7 +135,7 @@ def test_no_episode_starts_on_the_goal():
 
 
 def test_it_is_a_navix_environment_whose_entities_match_farama():
-    (env, _), farama = made("DoorKey-6x6"), farama_of("DoorKey-6x6")
+    env, farama = made("DoorKey-6x6"), farama_of("DoorKey-6x6")
     assert isinstance(env, navix.Environment)
     ours = np.array(navix.observations.symbolic(env.from_minigrid(farama).state)).swapaxes(0, 1)
     assert ours[tuple(farama.agent_pos)][0] == 10  # navix draws the agent into the grid
