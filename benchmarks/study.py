@@ -41,8 +41,10 @@ ABLATED = {
     "KeyCorridorS3R3": 100_000,
     "LavaCrossingS9N1": 150_000,
 }
-VARIANTS = """ppo ppo-discount-schedule ppo-with-facts shaping-off shaping-bonus shaping-paper no-warm-up
-    scores-zero scores-raw scores-scripted no-llm distance-straight oracle-llm oracle-mlp replan-off"""
+VARIANTS = """
+    ppo ppo-discount-schedule ppo-with-facts shaping-off shaping-bonus shaping-paper no-warm-up
+    scores-zero scores-raw scores-scripted no-llm distance-straight oracle-llm oracle-mlp replan-off
+"""
 PPO_SHAPES = ({}, {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95})
 PPO_SWEEP = {
     "learning_rate": [1e-3, 2e-3, 4e-3],
@@ -197,7 +199,7 @@ class Study:
         )
 
     def budgets(self):
-        runs = self.train("budgets", {env: {"env": env} | FRESH | {"seeds": 2} for env in IDS})
+        runs = self.train("budgets", {env: {"env": env} | FRESH | {"seeds": 1} for env in IDS})
         rows = [
             [env, f"{round(seeds[0].rows[-1]['step'], -4):,}", each(seeds, "success")]
             for env, seeds in runs.items()
