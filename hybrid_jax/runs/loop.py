@@ -32,9 +32,9 @@ class Finished:
 
 
 @contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Turns a first Ctrl-C or SIGTERM into a flag, so that the loop can save. A second one acts."""
-    asked = threading.Event()
+def _deferred_interrupts() -> Iterator[list[int]]:
+    """Holds back a first Ctrl-C or SIGTERM until the loop has saved. A second one acts at once."""
+    asked: list[int] = []
     signals = (
         (signal.SIGINT, signal.SIGTERM)
         if threading.current_thread() is threading.main_thread()
@@ -46,8 +46,8 @@ def _deferred_interrupts() -> Iterator[threading.Event]:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    def note(*_: object) -> None:
-        asked.set()
+    def note(number: int, frame: object) -> None:
+        asked.append(number)
         restore()
 
     for number in signals:
@@ -56,6 +56,8 @@ def _deferred_interrupts() -> Iterator[threading.Event]:
         yield asked
     finally:
         restore()
+        if asked:
+            signal.raise_signal(asked[0])
 
 
 def _stops(config: Config, done: int) -> Iterator[tuple[int, int, bool]]:
@@ -111,7 +113,7 @@ def run_loop(
             for observe in observers:
                 observe(new)
             due = time.monotonic() - saved_at >= config.checkpoint_seconds
-            due, interrupted = runner.anyone([due, interrupt.is_set()])
+            due, interrupted = runner.anyone([due, bool(interrupt)])
             if folder and (due or interrupted or stop == updates_of(config)):
                 tree = {"state": runner.fetch(state), "seconds": seconds}
                 if log:
