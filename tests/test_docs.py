@@ -27,7 +27,7 @@ def run_command(line):
     if program == "hybrid-jax":
         assert main(arguments) == int(expected or 0), line
     elif program == "python":
-        assert runpy.run_path(ROOT / arguments[0])["result"].summary["success"][0] > 0.9
+        assert runpy.run_path(str(ROOT / arguments[0]))["result"].summary["success"][0] > 0.9
         assert len((ROOT / arguments[0]).read_text().splitlines()) < 60
     else:
         assert f"uv run {command}" in (ROOT / ".ci/run").read_text()
