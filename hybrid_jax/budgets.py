@@ -8,7 +8,8 @@ from hybrid_jax.config import Config
 BUDGETS = (
     ("ObstructedMaze-(2Q|Full)", 3_000_000),
     ("ObstructedMaze-(2D|1Q)|KeyCorridorS[456]|CrossingS(9N[23]|11)|FourRooms", 1_000_000),
-    ("ObstructedMaze|Blocked|16x16|LockedRoom|Crossing|MultiRoom-N6|Navix-|custom:", 500_000),
+    ("ObstructedMaze|Blocked|16x16|LockedRoom|Crossing|MultiRoom-N6|GoToDoor", 500_000),
+    ("Navix-|custom:", 500_000),
     ("KeyCorridor|MultiRoom|UnlockPickup|Fetch|LavaGap|DistShift|RedBlue", 200_000),
     ("", 100_000),
 )
