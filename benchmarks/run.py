@@ -53,13 +53,18 @@ def equal_work(options):
         rates = {name: runs[name][shape]["rate"] for name, shape in best.items()}
         ratios.append(rates["ours"] / max(rates[name] for name in PEERS))
         cells = [f"{rates[n]:,.0f} ({envs}, {cores or 'all'})" for n, (envs, cores) in best.items()]
-        rows.append([task, *cells, f"{ratios[-1]:.2f}×"])
         first = [shapes[SHAPES[0]] for shapes in runs.values()]
+        matched = first[0]["rate"] / first[1]["rate"]
+        rows.append([task, *cells, f"{ratios[-1]:.2f}×", f"{matched:.2f}×"])
         share = first[0]["compile"] / min(run["compile"] for run in first[1:])
         cells = [f"{run['compile']:.1f} s, {run['memory']:.2f} GB" for run in first]
         compiles.append([task, *cells, f"{share:.2f}"])
-    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}×"])
-    table("Steps a second at equal work (best envs, cores)", ["Task", *contenders, "Ratio"], rows)
+    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}×", ""])
+    table(
+        "Steps a second at equal work (best envs, cores)",
+        ["Task", *contenders, "Ratio", "To navix, at its own shape"],
+        rows,
+    )
     table(
         "Cold compile and peak memory",
         ["Task", *contenders, "Share of the quicker peer's compile"],

@@ -99,7 +99,7 @@ class Runner:
     ) -> Any:
         def on_device(shared: tuple, *by_lane: Any) -> Any:
             one = functools.partial(function, *shared)
-            if jax.default_backend() == "cpu":  # where batched matrix products are slower
+            if jax.default_backend() == "cpu":  # in turn, so each computes as it would alone
                 return jax.lax.map(lambda arguments: one(*arguments), by_lane)
             return jax.vmap(one)(*by_lane)
 
