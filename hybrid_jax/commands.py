@@ -37,8 +37,6 @@ def train(
     if checked and not out:
         task, now = checked.env.removeprefix("MiniGrid-"), time.strftime("%Y%m%d-%H%M%S")
         out = str(Path("runs", f"{task}-{now}-{os.getpid()}"))
-    if "XLA_FLAGS" not in os.environ:  # a device for each core, so that seeds run side by side
-        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_cores()))
     try:
         summary = hybrid_jax.train(config, out=out, resume=resume, **settings).summary
     except KeyboardInterrupt:
@@ -59,10 +57,6 @@ def train(
             "Done oracle, held out: precision {precision:.3f}, recall {recall:.3f}".format(**oracle)
         )
     print(f"Saved in {out}")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def precompute(**options: Any) -> None:

@@ -7,6 +7,7 @@ import pytest
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="hybrid-jax-tests-")
     os.environ["HYBRID_JAX_CACHE"] = _cache.name
+    os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 
 
 def pytest_addoption(parser):
@@ -25,7 +26,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True, scope="session")
 def _compile_each_program_once():
-    from hybrid_jax.runs.runner import keep_compiled_programs
+    from hybrid_jax.runs.backend import keep_compiled_programs
 
     keep_compiled_programs()
 

@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt8
@@ -10,6 +11,9 @@ from hybrid_envs import cells
 from hybrid_envs.world import VIEW, Layouts, World, carried, contents
 
 AGENT = (VIEW // 2, VIEW - 1)
+COLUMN, ROW = np.indices((VIEW, VIEW), np.int32).reshape(2, -1)
+
+once = jax.lax.optimization_barrier  # or XLA would work the value out again for each cell
 
 
 @functools.cache
@@ -23,25 +27,22 @@ def _light_table() -> Int[np.ndarray, "lit clear"]:
     return spread.astype(np.uint8)
 
 
-def visible(codes: Int[Array, "7 7"]) -> Bool[Array, "7 7"]:
+def visible(codes: Int[Array, "49"]) -> Bool[Array, "49"]:
     """The cells that no wall or shut door hides. Light spreads row by row from the agent."""
     clear = (cells.kind(codes) != cells.WALL) & (cells.kind(codes) < cells.CLOSED)
-    bits = (1 << np.arange(VIEW, dtype=np.int32))[:, None]
-    clear_rows = (clear * bits).sum(axis=0)
-    lit, rows = jnp.asarray(1 << AGENT[0], jnp.uint8), []
+    clear_rows = once((clear << COLUMN).reshape(VIEW, VIEW).sum(axis=0))
+    lit, seen = jnp.int32(1 << AGENT[0]), jnp.zeros_like(codes)
     for row in reversed(range(VIEW)):
-        spread = jnp.asarray(_light_table())[lit, clear_rows[row]]
-        rows.append(lit | spread)
-        lit = spread
-    return jnp.stack(rows[::-1]) & bits > 0
+        spread = once(jnp.asarray(_light_table())[lit, clear_rows[row]].astype(jnp.int32))
+        seen, lit = jnp.where(row == ROW, lit | spread, seen), spread
+    return (seen >> COLUMN) & 1 > 0
 
 
 def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "7 7"]:
     """Cell codes by (column, row), as in Farama's image. The agent's cell shows what it holds."""
-    column, row = np.mgrid[:VIEW, :VIEW]
-    ahead, right = layouts.moves[:, None, None], np.roll(layouts.moves, -1)[:, None, None]
-    offsets = (AGENT[1] - row) * ahead + (column - AGENT[0]) * right
+    ahead, right = layouts.moves[:, None], np.roll(layouts.moves, -1)[:, None]
+    offsets = (AGENT[1] - ROW) * ahead + (COLUMN - AGENT[0]) * right
     codes = contents(layouts, world, world.position + jnp.asarray(offsets)[world.direction])
-    own_cell = (column == AGENT[0]) & (row == AGENT[1])
-    codes = jnp.where(own_cell, jnp.maximum(carried(world), cells.FLOOR), codes)
-    return (codes if see_through else codes * visible(codes)).astype(jnp.uint8)
+    own_cell = (AGENT[0] == COLUMN) & (AGENT[1] == ROW)
+    codes = once(jnp.where(own_cell, jnp.maximum(carried(world), cells.FLOOR), codes))
+    return (codes if see_through else codes * visible(codes)).astype(jnp.uint8).reshape(VIEW, VIEW)

@@ -8,12 +8,13 @@ from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt16
 
 from hybrid_envs.captions import Caption, Captioner
+from hybrid_envs.grid_captioner import GridCaptioner
 from hybrid_envs.tasks import Task
 from hybrid_envs.world import VIEW, player
 from hybrid_jax.guidance import pointer
 from hybrid_jax.guidance.encodings import Encoding
 from hybrid_jax.guidance.guide import Guide
-from hybrid_jax.guidance.oracles import Oracle, Query
+from hybrid_jax.guidance.oracles import Classifier, Oracle, Query
 from hybrid_jax.guidance.pointer import Moves, Progress
 from hybrid_jax.guidance.shaping import Change, Form
 from hybrid_jax.ppo.network import Inputs
@@ -173,6 +174,12 @@ class Guided(struct.PyTreeNode):
     @property
     def actions(self) -> int:
         return self.task.actions
+
+    @property
+    def compact(self) -> bool:
+        """A user's functions may hold any operation, and the MLP oracle multiplies matrices."""
+        own = type(self.task) is Task and type(self.captioner) is GridCaptioner
+        return own and not isinstance(self.oracle, Classifier)
 
     @property
     def events(self) -> tuple[str, ...]:

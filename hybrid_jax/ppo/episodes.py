@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Noise, Policy, move
+from hybrid_jax.ppo.kernels import each, kernel
+from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Network, Noise, move
 
 OWN = ("episodes", "length", "shaped_return")  # the first totals; the environment's events follow
 
@@ -38,19 +39,19 @@ def no_totals(env: Environment, count: int) -> Float[Array, "env total"]:
 
 
 def play(
-    env: Environment, knobs: Any, policy: Policy, actors: Actors, key: PRNGKeyArray
+    env: Environment, knobs: Any, network: Network, actors: Actors, key: PRNGKeyArray
 ) -> Float[Array, "total"]:
     """The mean totals of one episode from each of `actors`, with sampled actions."""
 
+    def go_on(state: Any, totals: Array, logits: Array, noise: Noise) -> tuple[Actors, Array]:
+        moved, made = move(env, knobs, state, logits, noise)
+        return moved, jnp.where(totals[0] > 0, totals, totals + amounts(made.feedback))
+
     def step(carry: tuple) -> tuple:
         time, actors, totals = carry
-        noise = Noise.draw(jax.random.fold_in(key, time), (actors.count,), env.actions)
-        moved, transition = move(env, knobs, policy, actors, noise)
-        return (
-            time + 1,
-            moved,
-            jnp.where(totals[:, :1] > 0, totals, totals + amounts(transition.feedback)),
-        )
+        noise = kernel(lambda: Noise.draw(jax.random.fold_in(key, time), (actors.count,)))()
+        logits, _ = network(env.inputs(actors.observation))
+        return time + 1, *each(go_on, env.compact)(actors.state, totals, logits, noise)
 
     start = 0, actors, no_totals(env, actors.count)
     return jax.lax.while_loop(lambda carry: carry[2][:, 0].min() == 0, step, start)[2].mean(axis=0)

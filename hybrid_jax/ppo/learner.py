@@ -1,6 +1,7 @@
 """One PPO update: a rollout, its advantages, and epochs of gradient steps."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -9,10 +10,13 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
-from hybrid_jax.ppo.objective import Hyper, Sample, gae, log_prob, ppo_loss
+from hybrid_jax.ppo.kernels import kernel
+from hybrid_jax.ppo.network import ActorCritic
+from hybrid_jax.ppo.objective import Hyper, Sample, gae, ppo_loss
 from hybrid_jax.ppo.rollout import Actors, Environment, Noise, Transition, rollout, take
+from hybrid_jax.ppo.team import Team
 
 ADAM = optax.scale_by_adam(eps=1e-5)
 
@@ -34,11 +38,17 @@ class PPO:
     rollout: int
     epochs: int
     minibatches: int
+    team: Team = Team()
 
     def init(self, env: Environment, pool: Actors, key: PRNGKeyArray) -> Learning:
-        actors = take(pool, Noise.draw(key, (self.envs,), 0).reset % pool.count)
-        params = self.network.init(key, env.inputs(actors.observation))
-        return Learning(params, ADAM.init(ravel_pytree(params)[0]), actors)
+        noise = self.team.share(kernel(lambda: Noise.draw(key, (self.envs,)))())
+
+        def first() -> Learning:
+            actors = take(pool, noise.reset % pool.count)
+            params = self.network.init(key, env.inputs(actors.observation))
+            return Learning(params, ADAM.init(ravel_pytree(params)[0]), actors)
+
+        return kernel(first, type(self.network) is ActorCritic)()
 
     def forward(self, env: Environment, params: Any, observation: Any) -> Any:
         return self.network.apply(params, env.inputs(observation))
@@ -52,13 +62,11 @@ class PPO:
         learning: Learning,
         key: PRNGKeyArray,
     ) -> tuple[Learning, Transition, Array]:
-        """The state after the update, the experience it used, and its mean `DIAGNOSTICS`."""
-        noise = Noise.draw(key, (self.rollout, self.envs), env.actions, spare=self.epochs)
-
-        def policy(inputs: Any) -> Array:
-            return self.network.apply(learning.params, inputs)[0]
-
-        actors, steps = rollout(env, knobs, policy, learning.actors, pool, noise)
+        """The state after the update, and and this device's experience and mean `DIAGNOSTICS`."""
+        noise = kernel(lambda: Noise.draw(key, (self.rollout, self.envs), self.epochs))()
+        noise = self.team.share(noise, axis=1)
+        network: Any = functools.partial(self.network.apply, learning.params)
+        actors, steps = rollout(env, knobs, network, learning.actors, pool, noise)
         samples = self.samples(env, learning.params, steps, hyper)
 
         # As one vector, the weights need one optimiser kernel and not one for each array.
@@ -66,58 +74,82 @@ class PPO:
 
         def descend(carry: tuple, rows: Array) -> tuple[tuple, Array]:
             weights, optimiser = carry
-            batch = take(samples, rows)
-
-            def loss(params: Any) -> tuple[Array, Array]:
-                logits, value = self.forward(env, params, batch.observation)
-                return ppo_loss(logits, value, batch, hyper)
-
-            gradients, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights))
-            gradient, _ = ravel_pytree(gradients)
+            batch = kernel(take)(samples, rows)
+            outputs, backward = jax.vjp(
+                lambda params: self.forward(env, params, batch.observation), unravel(weights)
+            )
+            slopes, diagnostics = kernel(jax.grad(ppo_loss, (0, 1), has_aux=True))(
+                *outputs, batch, hyper
+            )
+            gradient = self.team.sum(ravel_pytree(backward(slopes))[0]) / self.team.devices
             gradient /= jnp.maximum(1, jnp.sqrt(gradient @ gradient) / hyper.max_grad_norm)
             direction, optimiser = ADAM.update(gradient, optimiser)
             return (weights - hyper.learning_rate * direction, optimiser), diagnostics
 
-        size = self.envs * self.rollout
-        order = jnp.argsort(noise.spare.reshape(self.epochs, size), stable=False)
         (weights, optimiser), diagnostics = jax.lax.scan(
-            descend, (weights, learning.optimiser), order.reshape(-1, size // self.minibatches)
+            descend, (weights, learning.optimiser), self.shuffle(noise.spare)
         )
         return Learning(unravel(weights), optimiser, actors), steps, diagnostics.mean(axis=0)
 
+    def shuffle(self, ranks: UInt32[Array, "time env epoch"]) -> Int[Array, "minibatch row"]:
+        """The samples of each minibatch, which draws equally on every group."""
+        time, envs, epochs = ranks.shape
+        groups = self.team.groups // self.team.devices
+
+        def by_group(array: Array) -> Array:
+            array = array.reshape(time, groups, -1, epochs).transpose(3, 1, 0, 2)
+            return array.reshape(epochs, groups, -1)
+
+        rows = jnp.broadcast_to(jnp.arange(time * envs).reshape(time, envs, 1), ranks.shape)
+        _, order = jax.lax.sort_key_val(by_group(ranks), by_group(rows), is_stable=False)
+        order = order.reshape(epochs, groups, self.minibatches, -1).swapaxes(1, 2)
+        return order.reshape(epochs * self.minibatches, -1)
+
+    def next_values(self, env: Environment, params: Any, steps: Transition) -> Array:
+        """The network's value of what each step reached.
+
+        That is the next step's value, unless the step timed out or was the last.
+        """
+        times, columns = jnp.arange(self.rollout)[:, None], jnp.arange(steps.value.shape[1])
+
+        def earliest(pending: Array) -> tuple[Array, Any]:
+            time = jnp.where(pending, times, self.rollout - 1).min(axis=0)
+            return pending & (times == time), take(steps.move.reached, (time, columns))
+
+        def fill(carry: tuple) -> tuple:
+            pending, values = carry
+            now, reached = kernel(earliest)(pending)
+            return pending & ~now, jnp.where(now, self.forward(env, params, reached)[1], values)
+
+        pending = steps.move.feedback.truncated | (times == self.rollout - 1)
+        start = pending, jnp.roll(steps.value, -1, axis=0)
+        return jax.lax.while_loop(lambda carry: carry[0][-1].any(), fill, start)[1]
+
     def samples(self, env: Environment, params: Any, steps: Transition, hyper: Hyper) -> Sample:
         """A rollout's steps in one batch, with normalised advantages."""
-        feedback, size = steps.feedback, self.envs * self.rollout
-        # A step reaches the next step's state, unless it timed out or was the last. Only those
-        # few need a value of their own.
-        apart = feedback.truncated.at[-1].set(True)
-        most = min(self.rollout, 2 + (self.rollout - 1) // env.max_steps)
-        rank = jnp.cumsum(apart, axis=0) - 1
-        times = (apart & (rank == jnp.arange(most)[:, None, None])).argmax(axis=1)
-        columns = jnp.arange(self.envs)
-        seen = jax.tree.map(
-            lambda *parts: jnp.concatenate(parts),
-            steps.observation,
-            take(steps.reached, (times, columns)),
-        )
-        learned = self.forward(env, params, seen)[1]
-        prior = hyper.prior * env.inputs(seen).potential.sum(axis=-1)
-        value, own = jnp.split(learned + prior, [self.rollout])
-        next_value = jnp.where(apart, own[rank, columns], jnp.roll(value, -1, axis=0))
-        advantage = gae(
-            feedback.reward / hyper.reward_unit,
-            value,
-            next_value,
-            feedback.terminated,
-            feedback.truncated,
-            hyper.discount,
-            hyper.gae_lambda,
-        )
-        sample = Sample(
-            steps.observation,
-            steps.action,
-            log_prob(steps.logits, steps.action),
-            (advantage - advantage.mean()) / (advantage.std() + 1e-8),
-            advantage + learned[: self.rollout],
-        )
-        return jax.tree.map(lambda leaf: leaf.reshape(size, *leaf.shape[2:]), sample)
+
+        def with_prior(value: Array, observation: Any) -> Array:
+            return value + hyper.prior * env.inputs(observation).potential.sum(axis=-1)
+
+        def advantages(next_value: Array) -> tuple[Array, Array]:
+            feedback = steps.move.feedback
+            advantage = gae(
+                feedback.reward / hyper.reward_unit,
+                with_prior(steps.value, steps.observation),
+                with_prior(next_value, steps.move.reached),
+                feedback.terminated,
+                feedback.truncated,
+                hyper.discount,
+                hyper.gae_lambda,
+            )
+            return advantage, jnp.array([advantage.mean(), advantage.var()])
+
+        def normalised(advantage: Array, moments: Array) -> tuple[Array, Array]:
+            means, variances = moments.T
+            deviation = jnp.sqrt(variances.mean() + means.var())
+            return (advantage - means.mean()) / (deviation + 1e-8), advantage + steps.value
+
+        advantage, moments = kernel(advantages)(self.next_values(env, params, steps))
+        aims = kernel(normalised)(advantage, self.team.gather(moments))
+        sample = Sample(steps.observation, steps.move.action, steps.move.log_prob, *aims)
+        return jax.tree.map(lambda leaf: leaf.reshape(advantage.size, *leaf.shape[2:]), sample)

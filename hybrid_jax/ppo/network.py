@@ -41,8 +41,12 @@ class ActorCritic(nn.Module):
                 features = jnp.tanh(_dense(width, 2)(features))
             return features
 
-        actor = trunk(inputs.flat())
-        critic = actor if self.shared else trunk(inputs.flat())
-        value = _dense(1, 0.01)(critic)[..., 0]
+        features = inputs.flat()
+        if self.shared:
+            heads = _dense(self.actions + 1, 1e-4)(trunk(features))
+            logits, value = heads[..., :-1], heads[..., -1]
+        else:
+            logits = _dense(self.actions, 1e-4)(trunk(features))
+            value = _dense(1, 0.01)(trunk(features))[..., 0]
         weights = self.param("potential", nn.initializers.zeros, inputs.potential.shape[-1:])
-        return _dense(self.actions, 1e-4)(actor), value + (weights * inputs.potential).sum(axis=-1)
+        return logits, value + (weights * inputs.potential).sum(axis=-1)

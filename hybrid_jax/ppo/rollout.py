@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from hybrid_jax.ppo.kernels import each
 from hybrid_jax.ppo.network import Inputs
 
 
@@ -30,6 +31,10 @@ class Environment(Protocol):
     @property
     def events(self) -> tuple[str, ...]:
         """The names of `Feedback.events`."""
+
+    @property
+    def compact(self) -> bool:
+        """Whether `step` and `observe` can go in a `kernel`."""
 
     def step(
         self, state: Any, action: Array, key: PRNGKeyArray, knobs: Any
@@ -54,61 +59,87 @@ class Actors(struct.PyTreeNode):
 class Noise(struct.PyTreeNode):
     """The randomness of many steps. One call draws it all, as each is slow to compile."""
 
-    gumbel: Float[Array, "... action"]
-    key: UInt32[Array, "... 2"]  # for the environment
-    reset: UInt32[Array, "..."]  # picks from the pool
-    spare: UInt32[Array, "... spare"]
+    words: UInt32[Array, "... word"]
 
     @classmethod
-    def draw(
-        cls, key: PRNGKeyArray, shape: tuple[int, ...], actions: int, spare: int = 0
-    ) -> "Noise":
-        bits = jax.random.bits(key, (*shape, actions + 3 + spare), jnp.uint32)
-        uniform = ((bits[..., :actions] >> 9) + 0.5) / 2**23
-        rest = bits[..., actions:]
-        return cls(-jnp.log(-jnp.log(uniform)), rest[..., :2], rest[..., 2], rest[..., 3:])
+    def draw(cls, key: PRNGKeyArray, shape: tuple[int, ...], spare: int = 0) -> "Noise":
+        return cls(jax.random.bits(key, (*shape, 2 + spare), jnp.uint32))
+
+    @property
+    def uniform(self) -> Float[Array, "..."]:
+        """In (0, 1). Picks the action."""
+        return ((self.words[..., 0] >> 9) + 0.5) / 2**23
+
+    @property
+    def reset(self) -> UInt32[Array, "..."]:
+        """Picks from the pool."""
+        return self.words[..., 1]
+
+    @property
+    def key(self) -> UInt32[Array, "... 2"]:
+        """For the environment, whose draws are hashes of it."""
+        return self.words[..., :2]
+
+    @property
+    def spare(self) -> UInt32[Array, "... spare"]:
+        return self.words[..., 2:]
 
 
-class Transition(struct.PyTreeNode):
-    observation: Any
+class Move(struct.PyTreeNode):
     action: Int[Array, "..."]
-    logits: Float[Array, "... action"]
+    log_prob: Float[Array, "..."]
     feedback: Feedback
     reached: Any  # the observation that the action led to, before any reset
 
 
-type Policy = Callable[[Inputs], Float[Array, "... action"]]
+class Transition(struct.PyTreeNode):
+    observation: Any
+    value: Float[Array, "..."]  # the network's, of that observation
+    move: Move
+
+
+type Network = Callable[[Inputs], tuple[Float[Array, "env action"], Float[Array, "env"]]]
 
 
 def take(tree: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def choose(mask: Bool[Array, "env"], new: Any, old: Any) -> Any:
-    return jax.tree.map(
-        lambda a, b: jnp.where(mask.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
-    )
+def sample(
+    logits: Float[Array, "action"], uniform: Float[Array, ""]
+) -> tuple[Int[Array, ""], Float[Array, ""]]:
+    """An action from softmax(logits), by inverting its distribution, and its log-probability."""
+    shifted = logits - logits.max()
+    weights, order = jnp.exp(shifted), jnp.arange(logits.size)
+    up_to = jnp.where(order <= order[:, None], weights, 0).sum(axis=1)
+    action = (up_to[:-1] < uniform * up_to[-1]).sum()
+    return action, shifted[action] - jnp.log(up_to[-1])
 
 
 def move(
-    env: Environment, knobs: Any, policy: Policy, actors: Actors, noise: Noise
-) -> tuple[Actors, Transition]:
-    """Samples an action in each environment, by the Gumbel-max trick, and takes it."""
-    logits = policy(env.inputs(actors.observation))
-    action = jnp.argmax(logits + noise.gumbel, axis=-1)
-    state, feedback = jax.vmap(env.step, (0, 0, 0, None))(actors.state, action, noise.key, knobs)
-    reached = jax.vmap(env.observe)(state)
-    return Actors(state, reached), Transition(actors.observation, action, logits, feedback, reached)
+    env: Environment, knobs: Any, state: Any, logits: Float[Array, "action"], noise: Noise
+) -> tuple[Actors, Move]:
+    """Samples an action in one environment and takes it."""
+    action, log_prob = sample(logits, noise.uniform)
+    state, feedback = env.step(state, action, noise.key, knobs)
+    reached = env.observe(state)
+    return Actors(state, reached), Move(action, log_prob, feedback, reached)
 
 
 def rollout(
-    env: Environment, knobs: Any, policy: Policy, actors: Actors, pool: Actors, noise: Noise
+    env: Environment, knobs: Any, network: Network, actors: Actors, pool: Actors, noise: Noise
 ) -> tuple[Actors, Transition]:
     """A step for each row of `noise`. An episode that ends is replaced in the same step."""
 
+    def move_or_reset(state: Any, logits: Array, noise: Noise) -> tuple[Actors, Move]:
+        moved, made = move(env, knobs, state, logits, noise)
+        ended = made.feedback.terminated | made.feedback.truncated
+        fresh = take(pool, noise.reset % pool.count)
+        return jax.tree.map(lambda new, old: jnp.where(ended, new, old), fresh, moved), made
+
     def step(actors: Actors, noise: Noise) -> tuple[Actors, Transition]:
-        moved, transition = move(env, knobs, policy, actors, noise)
-        ended = transition.feedback.terminated | transition.feedback.truncated
-        return choose(ended, take(pool, noise.reset % pool.count), moved), transition
+        logits, value = network(env.inputs(actors.observation))
+        moved, made = each(move_or_reset, env.compact)(actors.state, logits, noise)
+        return moved, Transition(actors.observation, value, made)
 
     return jax.lax.scan(step, actors, noise)

@@ -9,6 +9,7 @@ from hybrid_envs.farama import make_farama
 from hybrid_envs.tasks import EVALUATION_SEED
 from hybrid_jax.assembly import Parts
 from hybrid_jax.runs.agent import Agent, load_agent
+from hybrid_jax.runs.backend import use_every_core
 from hybrid_jax.runs.restoring import restore
 from hybrid_jax.runs.runner import Runner, lanes_of
 
@@ -23,6 +24,7 @@ def evaluate(
 
     `objects` are the `env`, `network` or `captioner` that the run was trained with, if any.
     """
+    use_every_core()
     config, program, params, steps = restore(run, Parts(**objects), episodes)
     if gif:
         film(load_agent(run, **objects), Path(gif))

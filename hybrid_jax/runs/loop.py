@@ -17,7 +17,7 @@ from hybrid_jax.runs.checkpoints import unpack
 from hybrid_jax.runs.folder import RunFolder
 from hybrid_jax.runs.metrics import MetricsFile, Row, rows_of
 from hybrid_jax.runs.program import updates_of
-from hybrid_jax.runs.runner import Runner, lanes_of
+from hybrid_jax.runs.runner import STATE, Runner, lanes_of
 
 STRETCHES = 50  # in a run, unless that makes one longer than
 LONGEST_STRETCH = 100_000  # steps per seed
@@ -80,7 +80,7 @@ def run_loop(
     lanes, done, seconds = lanes_of(config), 0, 0.0
     if stored := folder and folder.checkpoints.latest():
         done, arrays = stored
-        state = runner.spread(unpack(arrays, {"state": runner.shapes})["state"])
+        state = runner.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
         seconds = float(arrays["seconds"])
     else:
         state = runner.init()

@@ -1,5 +1,6 @@
 """One seed's run as pure functions: PPO on a guided task, under the run's schedules."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -12,16 +13,19 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from hybrid_jax.assembly import Parts
 from hybrid_jax.config import SWEEPABLE, Config
 from hybrid_jax.guidance import warmup
-from hybrid_jax.guidance.guided import SUCCESS, Guided, Knobs
+from hybrid_jax.guidance.guided import Guided, Knobs
 from hybrid_jax.ppo import episodes
+from hybrid_jax.ppo.kernels import each, kernel
 from hybrid_jax.ppo.learner import PPO, Learning
 from hybrid_jax.ppo.network import ActorCritic
 from hybrid_jax.ppo.objective import DIAGNOSTICS, Hyper
-from hybrid_jax.ppo.rollout import Actors, take
+from hybrid_jax.ppo.rollout import Actors, Transition, take
+from hybrid_jax.ppo.team import Team
 
 HORIZON = 0.8
 UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
 LEAST_PATIENCE = 100_000  # steps
+LEAST_SPLIT = 256  # rows in a minibatch for which a second CPU core pays
 INIT, EVALUATE, FIRST_UPDATE = range(3)  # what a seed's key is folded with
 
 type Numbers = dict[str, Any]  # the traced settings
@@ -63,16 +67,23 @@ class Program(struct.PyTreeNode):
     @classmethod
     def of(cls, config: Config, parts: Parts, guided: Guided) -> "Program":
         network = parts.network or ActorCritic(guided.actions, config.hidden, config.shared)
-        return cls(
-            guided,
-            PPO(network, config.envs, config.rollout, config.epochs, config.minibatches),
-            config.layouts,
+        rows = config.batch // config.minibatches
+        halves = (
+            jax.default_backend() == "cpu"
+            and rows >= LEAST_SPLIT
+            and config.envs % 2 == rows % 2 == 0
         )
+        sizes = config.envs, config.rollout, config.epochs, config.minibatches
+        return cls(guided, PPO(network, *sizes, Team(groups=2 if halves else 1)), config.layouts)
 
     def pools(self) -> tuple[Actors, Actors]:
         """Every first state with its observation: training's, and evaluation's."""
-        states = jax.vmap(self.guided.begin)(self.guided.task.starts)
-        pool = Actors(states, jax.vmap(self.guided.observe)(states))
+
+        def first(start: Any) -> Actors:
+            state = self.guided.begin(start)
+            return Actors(state, self.guided.observe(state))
+
+        pool = each(first, self.guided.compact)(self.guided.task.starts)
         return take(pool, slice(self.layouts)), take(pool, slice(self.layouts, None))
 
     def schedule(
@@ -101,7 +112,7 @@ class Program(struct.PyTreeNode):
 
     def init(self, pool: Actors, key: PRNGKeyArray) -> RunState:
         learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
-        totals = episodes.no_totals(self.guided, self.ppo.envs)
+        totals = episodes.no_totals(self.guided, learning.actors.count)
         return RunState(learning, totals, warmup.Trust(*jnp.zeros(3)))
 
     def update(
@@ -113,29 +124,35 @@ class Program(struct.PyTreeNode):
         index: Int[Array, ""],
     ) -> tuple[RunState, Float[Array, "metric"]]:
         """Update number `index`, with the values of `metrics`."""
-        knobs, hyper = self.schedule(numbers, index, state.trust.weight)
-        key = jax.random.fold_in(key, FIRST_UPDATE + index)
+        knobs, hyper = kernel(self.schedule)(numbers, index, state.trust.weight)
+        key = kernel(jax.random.fold_in)(key, FIRST_UPDATE + index)
         learning, steps, diagnostics = self.ppo.update(
             self.guided, knobs, hyper, pool, state.learning, key
         )
-        running, finished = episodes.tally(state.running, steps.feedback)
-        trust = state.trust
-        if self.guided.guide is not None:
-            wins = steps.feedback.events[..., SUCCESS].mean() * self.guided.max_steps
-            progress = steps.observation.potential.mean() + jnp.log1p(wins)
-            trust = trust.after(progress, numbers["impatience"])
-        metrics = jnp.hstack([finished, diagnostics, knobs.horizon, state.trust.weight])
+        team = self.ppo.team
+
+        def count(steps: Transition) -> tuple[Array, Array]:
+            running, finished = episodes.tally(state.running, steps.move.feedback)
+            potential = self.guided.inputs(steps.observation).potential.sum()
+            return running, jnp.hstack([potential, finished, diagnostics / team.devices])
+
+        def conclude(sums: Array) -> tuple[warmup.Trust, Array]:
+            trust, size = state.trust, self.ppo.envs * self.ppo.rollout
+            if self.guided.guide is not None:
+                wins = self.named(sums[1:])["success"] / size * self.guided.max_steps
+                trust = trust.after(sums[0] / size + jnp.log1p(wins), numbers["impatience"])
+            return trust, jnp.hstack([sums[1:], knobs.horizon, state.trust.weight])
+
+        running, sums = kernel(count)(steps)
+        trust, metrics = kernel(conclude)(team.sum(sums))
         return RunState(learning, running, trust), metrics
 
     def evaluate(
         self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, params: Any
     ) -> Float[Array, "total"]:
-        def policy(inputs: Any) -> Array:
-            return self.ppo.network.apply(params, inputs)[0]
-
-        return episodes.play(
-            self.guided, self.final_knobs(numbers), policy, pool, jax.random.fold_in(key, EVALUATE)
-        )
+        network: Any = functools.partial(self.ppo.network.apply, params)
+        key = kernel(jax.random.fold_in)(key, EVALUATE)
+        return episodes.play(self.guided, self.final_knobs(numbers), network, pool, key)
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 A lane is one seed at one point of the sweep.
 """
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable
@@ -20,29 +21,23 @@ from jaxtyping import Array
 
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
-from hybrid_jax.files import cache_folder
+from hybrid_jax.ppo import kernels
+from hybrid_jax.ppo.learner import Learning
+from hybrid_jax.ppo.network import ActorCritic
 from hybrid_jax.ppo.rollout import Actors, take
+from hybrid_jax.ppo.team import AXIS
+from hybrid_jax.runs.backend import compiler_options, cores, shard
 from hybrid_jax.runs.program import Program, RunState, numbers_of, sweep_points
 
+LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
 SHARED, BY_LANE = PartitionSpec(), PartitionSpec("lanes")
+BY_ENV: Any = PartitionSpec("lanes", AXIS)
+STATE = RunState(Learning(BY_LANE, BY_LANE, BY_ENV), BY_ENV, BY_LANE)
 
 
 def lanes_of(config: Config) -> list[dict[str, Any]]:
     seeds = range(config.seed, config.seed + config.seeds)
     return [point | {"seed": seed} for point in sweep_points(config) for seed in seeds]
-
-
-def keep_compiled_programs() -> None:
-    """Turns on JAX's persistent cache, unless the caller has set one up."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-
-
-def _options(level: int) -> dict[str, Any]:
-    """For XLA on a CPU, where level 1 is as fast as 3 here and YNNPACK is slower at these sizes."""
-    options = {"xla_backend_optimization_level": level, "xla_cpu_experimental_ynn_fusion_type": ""}
-    return options if jax.default_backend() == "cpu" else {}
 
 
 def _advance(
@@ -64,9 +59,15 @@ class Runner:
     def __init__(self, program: Program, config: Config) -> None:
         lanes = lanes_of(config)
         self.count = len(lanes)
-        devices = jax.devices() if jax.process_count() > 1 else jax.devices()[: self.count]
-        self.mesh = Mesh(devices, ("lanes",))
-        self.rows = np.arange(-(-self.count // len(devices)) * len(devices)) % self.count
+        devices, team = jax.devices(), program.ppo.team
+        if jax.process_count() == 1:
+            if len(devices) >= team.groups * self.count:
+                team = dataclasses.replace(team, devices=team.groups)
+            devices = devices[: self.count * team.devices]
+        self.mesh = Mesh(np.reshape(devices, (-1, team.devices)), ("lanes", AXIS))
+        places = self.mesh.shape["lanes"]
+        self.rows = np.arange(-(-self.count // places) * places) % self.count
+        program = program.replace(ppo=dataclasses.replace(program.ppo, team=team))
         numbers = {
             name: np.array([lane.get(name, value) for lane in lanes], value.dtype)
             for name, value in numbers_of(config).items()
@@ -75,13 +76,19 @@ class Runner:
         self.keys = self.spread(np.array([(0, lane["seed"]) for lane in lanes], np.uint32))
         self.program = self._share(program)
         self.compile_seconds = 0.0
+        layer = config.batch // config.minibatches * max(config.hidden)
+        small = type(program.ppo.network) is ActorCritic and layer <= LARGEST_SMALL_LAYER
+        self.threaded = not small and cores() > len(self.mesh.local_devices)
+
+    def _on_mesh(self, specs: Any) -> Any:
+        return jax.tree.map(lambda spec: NamedSharding(self.mesh, spec), specs)
 
     def _share(self, tree: Any) -> Any:
-        return jax.device_put(jax.device_get(tree), NamedSharding(self.mesh, SHARED))
+        return jax.device_put(jax.device_get(tree), self._on_mesh(SHARED))
 
-    def spread(self, tree: Any) -> Any:
+    def spread(self, tree: Any, specs: Any = BY_LANE) -> Any:
         """Host arrays with a row for each lane, on the devices. Spare places repeat lanes."""
-        return jax.device_put(take(tree, self.rows), NamedSharding(self.mesh, BY_LANE))
+        return jax.device_put(take(tree, self.rows), self._on_mesh(specs))
 
     def fetch(self, tree: Any) -> Any:
         if jax.process_count() > 1:
@@ -94,48 +101,56 @@ class Runner:
             return flags
         return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()
 
-    def _lower(
-        self, function: Callable, shared: tuple, by_lane: tuple, donate: bool = False
-    ) -> Any:
+    def _trace(self, function: Callable, arguments: tuple, specs: tuple, results: Any) -> Any:
+        """`function` of each lane. Its first argument is shared; a last `STATE` is consumed."""
+
         def on_device(shared: tuple, *by_lane: Any) -> Any:
             one = functools.partial(function, *shared)
             if jax.default_backend() == "cpu":  # in turn, so each computes as it would alone
                 return jax.lax.map(lambda arguments: one(*arguments), by_lane)
             return jax.vmap(one)(*by_lane)
 
-        specs = (SHARED, *[BY_LANE] * len(by_lane))
-        sharded = jax.shard_map(
-            on_device, mesh=self.mesh, in_specs=specs, out_specs=BY_LANE, check_vma=False
-        )
-        return jax.jit(sharded, donate_argnums=len(by_lane) if donate else ()).lower(
-            shared, *by_lane
-        )
+        sharded = shard(on_device, self.mesh, specs, results)
+        donated = len(specs) - 1 if specs[-1] is STATE else ()
+        return jax.jit(sharded, donate_argnums=donated).trace(*arguments)
 
-    def _like(self, shapes: Any, spec: PartitionSpec) -> Any:
-        sharding = NamedSharding(self.mesh, spec)
+    def _like(self, shapes: Any, specs: Any) -> Any:
         return jax.tree.map(
-            lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=sharding), shapes
+            lambda s, sharding: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=sharding),
+            shapes,
+            jax.tree.broadcast(self._on_mesh(specs), shapes),
         )
 
     def compile(self, training: bool = True) -> None:
         """Compiles from shapes alone, each program while the next is traced."""
-        began, lanes = time.perf_counter(), (self.numbers, self.keys)
-        with ThreadPoolExecutor() as threads:
-            pools = jax.jit(Program.pools).lower(self.program)
+        began, lanes, jobs = time.perf_counter(), (self.numbers, self.keys), {}
+        with ThreadPoolExecutor() as threads, kernels.allowed(jax.default_backend() == "cpu"):
+
+            def start(name: str, traced: Any, looped: bool = False) -> None:
+                options = compiler_options(looped, self.threaded)
+                jobs[name] = threads.submit(traced.lower().compile, options)
+
+            pools = jax.jit(Program.pools).trace(self.program)
+            start("pools", pools)
             pool, held_out = self._like(pools.out_info, SHARED)
-            jobs = {"pools": threads.submit(pools.compile, _options(0))}
-            init = self._lower(Program.init, (self.program, pool), (self.keys,))
-            self.shapes = self._like(init.out_info, BY_LANE)
+            shared: tuple = self.program, pool
+            init = self._trace(Program.init, (shared, self.keys), (SHARED, BY_LANE), STATE)
+            self.shapes = self._like(init.out_info, STATE)
+            specs = SHARED, BY_LANE, BY_LANE
             if training:
-                jobs["init"] = threads.submit(init.compile, _options(0))
-                shared = self.program, pool, np.zeros(2, np.int32)
-                jobs["advance"] = threads.submit(
-                    self._lower(_advance, shared, (*lanes, self.shapes), True).compile, _options(1)
+                start("init", init)
+                arguments = (*shared, np.zeros(2, np.int32)), *lanes, self.shapes
+                start(
+                    "advance",
+                    self._trace(_advance, arguments, (*specs, STATE), (STATE, BY_LANE)),
+                    True,
                 )
-            evaluate = self._lower(
-                Program.evaluate, (self.program, held_out), (*lanes, self.shapes.learning.params)
+            arguments = (self.program, held_out), *lanes, self.shapes.learning.params
+            start(
+                "evaluate",
+                self._trace(Program.evaluate, arguments, (*specs, BY_LANE), BY_LANE),
+                True,
             )
-            jobs["evaluate"] = threads.submit(evaluate.compile, _options(1))
         self.compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
         self._check_memory()

@@ -15,13 +15,14 @@ from hybrid_jax.budgets import with_budget
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.language.asking import Asker
+from hybrid_jax.runs.backend import keep_compiled_programs, use_every_core
 from hybrid_jax.runs.display import progress_bar
 from hybrid_jax.runs.folder import RunFolder
 from hybrid_jax.runs.health import diagnose
 from hybrid_jax.runs.loop import run_loop
 from hybrid_jax.runs.metrics import Row
 from hybrid_jax.runs.program import Program, updates_of
-from hybrid_jax.runs.runner import Runner, keep_compiled_programs, lanes_of
+from hybrid_jax.runs.runner import Runner, lanes_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +85,7 @@ def train(
         raise InputError("tensorboard needs a run folder; set out")
 
     keep_compiled_programs()
+    use_every_core()
     guided, recording = assemble(
         config, parts, task_for(config, parts), stored.recording if stored else None
     )

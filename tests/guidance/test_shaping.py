@@ -18,16 +18,16 @@ def random_rollout(guided, knobs):
     states = jax.vmap(guided.begin)(guided.task.starts)
     pool = Actors(states, jax.vmap(guided.observe)(states))
 
-    def policy(inputs):
-        return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5)
+    def network(inputs):
+        return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5), jnp.zeros(ENVS)
 
     return rollout(
         guided,
         knobs,
-        policy,
+        network,
         take(pool, slice(ENVS)),
         pool,
-        Noise.draw(jax.random.PRNGKey(0), (800, ENVS), 7),
+        Noise.draw(jax.random.PRNGKey(0), (800, ENVS)),
     )[1]
 
 
@@ -36,14 +36,14 @@ def collect(name, horizon=1.0):
     steps = jax.device_get(
         random_rollout(guided, knobs(GAMMA, horizon, SCALE, period=17, budget=11))
     )
-    feedback, events = steps.feedback, np.moveaxis(steps.feedback.events > 0, -1, 0)
+    feedback, events = steps.move.feedback, np.moveaxis(steps.move.feedback.events > 0, -1, 0)
     timed_out, lost = (
         feedback.truncated & ~feedback.terminated,
         feedback.terminated & ~events[SUCCESS],
     )
     assert events[SUCCESS].any() and events[FAILURES].any()
     assert (timed_out.any() and events[ADVANCES].any()) if name == "DoorKey-5x5" else lost.any()
-    return feedback, SCALE * steps.observation.potential, SCALE * steps.reached.potential
+    return feedback, SCALE * steps.observation.potential, SCALE * steps.move.reached.potential
 
 
 @pytest.mark.parametrize("name", ["DoorKey-5x5", "LavaGapS5"])

@@ -23,6 +23,7 @@ class Probe(struct.PyTreeNode):
     ends: jax.Array
     max_steps = 3
     actions = 2
+    compact = True
 
     def step(self, state, action, key, knobs):
         cell, time = state

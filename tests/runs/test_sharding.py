@@ -5,12 +5,17 @@ import socket
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
 import hybrid_jax
+from hybrid_jax.assembly import Parts
+from hybrid_jax.runs.checkpoints import EMPTY
 from hybrid_jax.runs.folder import RunFolder
-from support import TINY
+from hybrid_jax.runs.program import Program
+from hybrid_jax.runs.runner import Runner
+from support import TINY, guided_task
 
 SETTINGS = TINY | {"steps": 2048, "seeds": 3}
 SCRIPT = f"""
@@ -46,3 +51,33 @@ def test_each_seed_gets_the_result_that_it_gets_alone(processes, tmp_path):
         _, alone = RunFolder(tmp_path / str(seed)).checkpoints.latest()
         for name in alone.keys() - {"seconds"}:
             np.testing.assert_allclose(spread[name][seed], alone[name][0], atol=1e-4, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore:in . of . seeds")
+@pytest.mark.parametrize("method", ["hybrid", "ppo"])  # plain PPO has an empty array of weights
+def test_a_seed_on_two_devices_gets_the_result_that_it_gets_on_one(method, tmp_path):
+    settings = TINY | {"method": method, "envs": 32, "rollout": 32, "epochs": 2, "steps": 8192}
+    for seeds, devices in ((1, 2), (2, 1)):
+        config = hybrid_jax.Config(**settings, seeds=seeds)
+        program = Program.of(config, Parts(), guided_task(config.env, method=method))
+        team = Runner(program, config).program.ppo.team
+        assert team.devices == (devices if jax.default_backend() == "cpu" else 1)
+    team, one = (
+        hybrid_jax.train(**settings, seeds=seeds, out=tmp_path / str(seeds), quiet=True)
+        for seeds in (1, 2)
+    )
+    (_, ours), (_, theirs) = (RunFolder(tmp_path / name).checkpoints.latest() for name in "12")
+    for name in [name for name in ours if name != "seconds" and not name.endswith(EMPTY)]:
+        np.testing.assert_allclose(ours[name][0], theirs[name][0], atol=1e-4, err_msg=name)
+    for row, expected in zip(team.metrics, one.metrics[::2], strict=True):
+        assert row == pytest.approx(expected, abs=1e-3)
+
+
+def test_python_gets_a_device_for_each_core():
+    script = f"""
+import os, jax, hybrid_jax
+hybrid_jax.train(**{SETTINGS}, quiet=True)
+assert len(jax.devices("cpu")) == len(os.sched_getaffinity(0))
+"""
+    environment = {k: v for k, v in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
