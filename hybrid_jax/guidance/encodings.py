@@ -4,6 +4,7 @@ A rollout stores each cell as one small integer whose bit fields are the planes'
 """
 
 import dataclasses
+from collections.abc import Iterable
 
 import jax
 import jax.numpy as jnp
@@ -27,13 +28,18 @@ PLANES = (
 
 @dataclasses.dataclass(frozen=True)
 class Encoding:
-    table: tuple[int, ...]  # the packed cell for each code
+    bits: tuple[int, ...]  # for each bit of a packed cell, the kinds that set it, as a mask
     widths: tuple[int, ...]  # the bits of each plane, lowest first
+    colour: int = 0  # what a cell's colour is multiplied by
     named: int = 0  # the bit that marks things of the kind and colour being sought
 
     def pack(self, view: UInt8[Array, "49"], sought: Int[Array, ""]) -> UInt16[Array, "49"]:
-        is_named = (view == sought) & (view > 0)
-        return jnp.array(self.table, jnp.uint16)[view] | is_named * np.uint16(self.named)
+        """By shifts, which unlike a table lookup work on many cells at a time."""
+        codes = view.astype(jnp.int32)
+        packed = cells.colour(codes) * self.colour + ((codes == sought) & (codes > 0)) * self.named
+        for place, mask in enumerate(self.bits):
+            packed |= (mask >> cells.kind(codes) & 1) << place
+        return packed.astype(jnp.uint16)
 
     def unpack(self, packed: UInt16[Array, "*batch 49"]) -> Float[Array, "*batch plane 49"]:
         widths = np.array(self.widths, np.uint16)[:, None]
@@ -43,19 +49,21 @@ class Encoding:
         return jax.lax.optimization_barrier(values.astype(jnp.float32))
 
 
+def _mask(kinds: Iterable[int]) -> int:
+    return sum(1 << int(kind) for kind in kinds)
+
+
 def planes(kinds: tuple[int, ...]) -> Encoding:
     """The planes that these kinds of cell can light, then the plane of what is sought."""
-    used = [plane for plane in PLANES if {*plane} & {*kinds}]
-    table = [
-        sum((cells.kind(code) in plane) << i for i, plane in enumerate(used))
-        for code in range(cells.CODES)
-    ]
-    return Encoding(tuple(table), (1,) * (len(used) + 1), 1 << len(used))
+    used = tuple(_mask(plane) for plane in PLANES if {*plane} & {*kinds})
+    return Encoding(used, (1,) * (len(used) + 1), named=1 << len(used))
 
 
 def symbolic(kinds: tuple[int, ...]) -> Encoding:
     """MiniGrid's object, colour and state indices, as numbers."""
-    return Encoding(tuple((cells.TRIPLES @ (1, 1 << 4, 1 << 7)).tolist()), (4, 3, 2))
+    by_kind = cells.TRIPLES[::8] @ (1, 0, 1 << 7)
+    bits = tuple(_mask(np.flatnonzero(by_kind >> place & 1)) for place in range(9))
+    return Encoding(bits, (4, 3, 2), colour=1 << 4)
 
 
 ENCODINGS = {"planes": planes, "symbolic": symbolic}

@@ -1,5 +1,6 @@
 """The goal-augmented MDP. Training, evaluation, agents and certificates all step through here."""
 
+import functools
 from typing import Any
 
 import jax
@@ -73,7 +74,7 @@ class Guided(struct.PyTreeNode):
         """The progress once the environment has moved to `env`."""
         assert self.guide is not None
         done = self.oracle(self.guide, self.query(env, progress))
-        situation = self.captioner.situation(self.task, env)
+        situation = functools.partial(self.captioner.situation, self.task, env)
         after, moves = pointer.advance(
             self.guide, progress, done, situation, knobs.period, knobs.budget
         )

@@ -1,5 +1,8 @@
 """Lines 9 to 20 of Algorithm 1: which subgoal is active."""
 
+from collections.abc import Callable
+
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
@@ -38,11 +41,11 @@ def advance(
     guide: Guide,
     progress: Progress,
     done: Bool[Array, ""],
-    situation: Int[Array, ""],
+    situation: Callable[[], Int[Array, ""]],
     period: Int[Array, ""],
     budget: Int[Array, ""],
 ) -> tuple[Progress, Moves]:
-    """The progress after a step that led to `situation`. `period` is H and `budget` B; 0 is off.
+    """The progress after a step that led to `situation()`. `period` is H and `budget` B; 0 is off.
 
     When both triggers fire the periodic one stands, as it comes later in Algorithm 1.
     """
@@ -51,10 +54,14 @@ def advance(
     failed = (budget > 0) & (waited >= budget)
     due = progress.clock + 1 == period
     replanned = failed | due
-    plan, pointer = guide.replans[jnp.where(due, PERIODIC, FAILURE), situation]
+    plan, pointer = jax.lax.cond(
+        replanned,
+        lambda: tuple(guide.replans[jnp.where(due, PERIODIC, FAILURE), situation()]),
+        lambda: (progress.plan, progress.pointer + advanced),
+    )
     after = progress.replace(
-        plan=jnp.where(replanned, plan, progress.plan),
-        pointer=jnp.where(replanned, pointer, progress.pointer + advanced),
+        plan=plan,
+        pointer=pointer,
         waited=jnp.where(failed, 0, waited),
         clock=jnp.where(due | (period == 0), 0, progress.clock + 1),
     )

@@ -122,7 +122,7 @@ def move(
     """Samples an action in one environment and takes it."""
     action, log_prob = sample(logits, noise.uniform)
     state, feedback = env.step(state, action, noise.key, knobs)
-    reached = env.observe(state)
+    reached = jax.lax.optimization_barrier(env.observe(state))  # or it is worked out for each use
     return Actors(state, reached), Move(action, log_prob, feedback, reached)
 
 

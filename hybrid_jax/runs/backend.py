@@ -1,8 +1,9 @@
 """Setting JAX and XLA up for a run."""
 
 import contextlib
+import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding
 
 from hybrid_jax.files import cache_folder
+from hybrid_jax.ppo import kernels
 
 
 def keep_compiled_programs() -> None:
@@ -31,12 +33,25 @@ def use_every_core() -> None:
             jax.config.update("jax_num_cpu_devices", cores())
 
 
-def compiler_options(looped: bool, threaded: bool) -> dict[str, Any]:
-    """For a program that is `looped` or runs once, and is `threaded` within operations or not."""
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """For programs that will get `compiler_options`. Python's collector would only slow it."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        with kernels.allowed(jax.default_backend() == "cpu"):
+            yield
+    finally:
+        if collects:
+            gc.enable()
+
+
+def compiler_options(level: int, threaded: bool) -> dict[str, Any]:
+    """LLVM's `level` trades compiling for running. A `threaded` program splits operations up."""
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {
-        "xla_backend_optimization_level": int(looped),  # higher levels run no faster here
+        "xla_backend_optimization_level": level,
         "xla_cpu_experimental_ynn_fusion_type": "",  # no faster, and a `kernel` cannot hold one
         # A team's device may wait for as long as the process is suspended.
         "xla_cpu_collective_call_terminate_timeout_seconds": 2**31 - 1,

@@ -84,7 +84,9 @@ class Program(struct.PyTreeNode):
             return Actors(state, self.guided.observe(state))
 
         pool = each(first, self.guided.compact)(self.guided.task.starts)
-        return take(pool, slice(self.layouts)), take(pool, slice(self.layouts, None))
+        return kernel(
+            lambda: (take(pool, slice(self.layouts)), take(pool, slice(self.layouts, None)))
+        )()
 
     def schedule(
         self, numbers: Numbers, index: Int[Array, ""], trust: Array

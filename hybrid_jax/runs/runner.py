@@ -21,12 +21,11 @@ from jaxtyping import Array
 
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
-from hybrid_jax.ppo import kernels
 from hybrid_jax.ppo.learner import Learning
 from hybrid_jax.ppo.network import ActorCritic
 from hybrid_jax.ppo.rollout import Actors, take
 from hybrid_jax.ppo.team import AXIS
-from hybrid_jax.runs.backend import compiler_options, cores, shard
+from hybrid_jax.runs.backend import compiler_options, cores, shard, tracing
 from hybrid_jax.runs.program import Program, RunState, numbers_of, sweep_points
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
@@ -124,33 +123,27 @@ class Runner:
     def compile(self, training: bool = True) -> None:
         """Compiles from shapes alone, each program while the next is traced."""
         began, lanes, jobs = time.perf_counter(), (self.numbers, self.keys), {}
-        with ThreadPoolExecutor() as threads, kernels.allowed(jax.default_backend() == "cpu"):
+        with tracing(), ThreadPoolExecutor() as threads:
 
-            def start(name: str, traced: Any, looped: bool = False) -> None:
-                options = compiler_options(looped, self.threaded)
+            def start(name: str, traced: Any, level: int) -> None:
+                options = compiler_options(level, self.threaded)
                 jobs[name] = threads.submit(traced.lower().compile, options)
 
             pools = jax.jit(Program.pools).trace(self.program)
-            start("pools", pools)
+            start("pools", pools, 0)
             pool, held_out = self._like(pools.out_info, SHARED)
             shared: tuple = self.program, pool
             init = self._trace(Program.init, (shared, self.keys), (SHARED, BY_LANE), STATE)
             self.shapes = self._like(init.out_info, STATE)
             specs = SHARED, BY_LANE, BY_LANE
-            if training:
-                start("init", init)
-                arguments = (*shared, np.zeros(2, np.int32)), *lanes, self.shapes
-                start(
-                    "advance",
-                    self._trace(_advance, arguments, (*specs, STATE), (STATE, BY_LANE)),
-                    True,
-                )
             arguments = (self.program, held_out), *lanes, self.shapes.learning.params
-            start(
-                "evaluate",
-                self._trace(Program.evaluate, arguments, (*specs, BY_LANE), BY_LANE),
-                True,
-            )
+            evaluate = self._trace(Program.evaluate, arguments, (*specs, BY_LANE), BY_LANE)
+            start("evaluate", evaluate, 1)
+            if training:
+                arguments = (*shared, np.zeros(2, np.int32)), *lanes, self.shapes
+                advance = self._trace(_advance, arguments, (*specs, STATE), (STATE, BY_LANE))
+                start("advance", advance, 2)
+                start("init", init, 0)
         self.compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
         self._check_memory()
