@@ -14,6 +14,7 @@ import statistics
 import warnings
 from pathlib import Path
 
+import jax
 from measuring import ROOT, table
 
 import hybrid_jax
@@ -59,6 +60,7 @@ def target(task):
 
 def train_one(out, settings):
     warnings.simplefilter("ignore")
+    jax.config.update("jax_num_cpu_devices", 1)  # the other cores have jobs of their own
     hybrid_jax.train(**settings, out=out, resume=True, quiet=True)
 
 

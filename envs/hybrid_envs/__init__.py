@@ -4,7 +4,7 @@ from typing import Any
 
 from hybrid_envs.captions import Caption
 from hybrid_envs.checklist import Checklist
-from hybrid_envs.families import IDS, family_of
+from hybrid_envs.families import IDS, family_of, is_navix
 
 __all__ = ["IDS", "Caption", "Checklist", "make"]
 
@@ -15,7 +15,7 @@ def make(env_id: str, layouts: int = 2048) -> Any:
     A `Navix-*` id gives navix's own, except that `drop` neither wins nor kills.
     """
     # Importing navix takes seconds, and training on MiniGrid's ids does without it.
-    if env_id.startswith("Navix-"):
+    if is_navix(env_id):
         from hybrid_envs.navix_task import with_safe_drop
 
         return with_safe_drop(env_id)

@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import gymnasium
@@ -78,11 +78,18 @@ IDS = {
 }
 
 
+def is_navix(env: object) -> bool:
+    """Whether `env` is a `navix.Environment` or the id of one of navix's own."""
+    return not isinstance(env, str) or env.startswith("Navix-")
+
+
+def unknown_task(env_id: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(env_id, known, n=1, cutoff=0)[0]
+    return f"unknown task {env_id!r}; did you mean {nearest!r}?"
+
+
 def family_of(env_id: str) -> Family:
     if env_id not in IDS:
-        nearest = difflib.get_close_matches(env_id, IDS, n=1, cutoff=0)[0]
-        raise ValueError(
-            f"unknown task {env_id!r}; did you mean {nearest!r}? "
-            f"Supported: Navix-* ids and {', '.join(IDS)}"
-        )
+        supported = f"Supported: Navix-* ids and {', '.join(IDS)}"
+        raise ValueError(f"{unknown_task(env_id, IDS)} {supported}")
     return IDS[env_id]

@@ -58,10 +58,17 @@ def read(env: Any, family: Family, things: list[Any]) -> Scene:
     )
 
 
-def draw_scenes(env: Any, family: Family, seeds: Iterable[int]) -> list[Scene]:
-    """The first scene of the episode that each reset seed gives."""
-    scenes = []
+def draw_scenes(env_id: str, seeds: Iterable[int]) -> tuple[list[Scene], list[int]]:
+    """The distinct first scenes that the reset seeds give, and which of them each seed gives."""
+    env, family = make_farama(env_id), family_of(env_id)
+    env.gen_obs = lambda: None  # most of the time of a reset, and not needed
+    scenes: list[Scene] = []
+    numbers: dict[tuple, int] = {}
+    drawn = []
     for seed in seeds:
         env.reset(seed=seed)
-        scenes.append(read(env, family, things_of(env)))
-    return scenes
+        scene = read(env, family, things_of(env))
+        drawn.append(numbers.setdefault((scene.terrain.tobytes(), repr(scene[1:])), len(scenes)))
+        if drawn[-1] == len(scenes):
+            scenes.append(scene)
+    return scenes, drawn

@@ -1,6 +1,5 @@
 """Any `navix.Environment` as a task, on its own layouts, rules, rewards and time limit."""
 
-import difflib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from navix.states import State
 from hybrid_envs import cells
 from hybrid_envs import subgoals as sg
 from hybrid_envs import world as w
-from hybrid_envs.families import FAMILIES, Family
+from hybrid_envs.families import FAMILIES, Family, unknown_task
 from hybrid_envs.scenes import Scene, build
 from hybrid_envs.tasks import Outcome, Task, kinds_in
 
@@ -133,8 +132,7 @@ def _drop(state: State) -> State:
 def with_safe_drop(env: str | navix.Environment) -> navix.Environment:
     if isinstance(env, str):
         if env not in navix.registry():
-            nearest = difflib.get_close_matches(env, navix.registry(), n=1, cutoff=0)[0]
-            raise ValueError(f"unknown task {env!r}; did you mean {nearest!r}?")
+            raise ValueError(unknown_task(env, navix.registry()))
         env = navix.make(env)
     if not isinstance(env, navix.Environment):
         raise ValueError(

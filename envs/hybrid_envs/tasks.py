@@ -9,7 +9,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from hybrid_envs import cells, rules
-from hybrid_envs.families import Family, family_of
+from hybrid_envs.families import Family, family_of, is_navix
 from hybrid_envs.farama import draw_scenes, make_farama
 from hybrid_envs.scenes import build
 from hybrid_envs.view import view
@@ -75,12 +75,14 @@ def load_task(env: Any, layouts: int, held_out: int = 0) -> Task:
     """The task of an id or a `navix.Environment`, with `layouts + held_out` first states."""
     seeds = [*range(layouts), *range(EVALUATION_SEED, EVALUATION_SEED + held_out)]
     env = getattr(env, "env_id", env)
-    if not isinstance(env, str) or env.startswith("Navix-"):
+    if is_navix(env):
         from hybrid_envs.navix_task import load_navix_task  # importing navix takes seconds
 
         return load_navix_task(env, seeds)
     family, farama = family_of(env), make_farama(env)
-    plans, starts = build(draw_scenes(farama, family, seeds))
+    scenes, drawn = draw_scenes(env, seeds)
+    plans, distinct = build(scenes)
+    starts = jax.tree.map(lambda leaf: leaf[drawn], distinct)
     kinds = kinds_in(plans, starts, farama.see_through_walls)
     task = Task(plans, starts, family, farama.max_steps, farama.see_through_walls, kinds)
     return jax.device_put(task)

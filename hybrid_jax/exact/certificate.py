@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
+from hybrid_jax.backend import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.exact.enumeration import ENDED, Graph, enumerate_states
@@ -95,6 +96,7 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     config, parts = configure(base, settings)
     if config.method != "hybrid":
         raise InputError("plain PPO has no shaping to certify; use method hybrid")
+    keep_compiled_programs()
     task = task_for(config, parts)
     guided, recording = assemble(config, parts, task)
     assert recording is not None

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hybrid_envs.captions import DONE, NEAREST, UNREADY
 from hybrid_jax.guidance import oracles, shaping
+from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
 from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
 
 KNOBS: Any = Knobs(gamma=0.99, horizon=0.0, scale=1.0, period=1, budget=0)  # type: ignore[arg-type]
@@ -17,7 +18,7 @@ def scripted(guided: Guided) -> Guided:
     """The same plans, with true done flags and scores that are linear in distance."""
     assert guided.guide is not None
     columns = jnp.arange(guided.guide.scores.shape[1])
-    linear = 0.9 - 0.8 * (columns - NEAREST) / guided.captioner.span
+    linear = NEAR_SCORE - (NEAR_SCORE - FAR_SCORE) * (columns - NEAREST) / guided.captioner.span
     scores = jnp.broadcast_to(linear.at[DONE].set(1).at[UNREADY].set(0), guided.guide.scores.shape)
     guide = guided.guide.replace(scores=scores)
     return guided.replace(guide=guide, oracle=oracles.Events(), form=shaping.FORMS["invariant"])

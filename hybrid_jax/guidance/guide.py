@@ -4,6 +4,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 PERIODIC, FAILURE = range(2)  # replan triggers; an episode's first plan is looked up as PERIODIC
+FAR_SCORE, NEAR_SCORE = 0.1, 0.9  # the range of calibrated and scripted scores for a distance
 
 
 class Guide(struct.PyTreeNode):

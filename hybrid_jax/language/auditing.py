@@ -11,7 +11,6 @@ import pydantic
 from hybrid_envs.families import FAMILIES
 from hybrid_envs.grid_captioner import agenda_of
 from hybrid_envs.planning import ImpossibleError, Situation, check, solve
-from hybrid_jax.errors import InputError
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import connect
 from hybrid_jax.language.controls import options_of
@@ -19,6 +18,7 @@ from hybrid_jax.language.grounding import ground
 from hybrid_jax.language.llm import LLM, Request
 from hybrid_jax.language.planner import PLAN_TOKENS
 from hybrid_jax.language.prompts import fill, load_prompts
+from hybrid_jax.language.recording import read_json
 from hybrid_jax.language.replies import read_plan
 
 STOPWORDS = {
@@ -78,11 +78,7 @@ def can_be_carried_out(situation: Situation, plan: Sequence[str]) -> bool:
 
 
 def read_tasks(path: str | Path) -> list[AuditTask]:
-    try:
-        return _TaskFile.model_validate_json(Path(path).read_text("utf-8-sig")).tasks
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    return read_json(Path(path), _TaskFile).tasks
 
 
 def audit(

@@ -7,12 +7,13 @@ import numpy as np
 from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solve, workable_plans
 from hybrid_envs.subgoals import DISTANCES
 from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
 from hybrid_jax.language.recording import TRIGGERS, Answer, Answers, Plan, Recording
 
 type Planner = Callable[[str, str, list[str]], Sequence[str]]  # (task, state, options) -> steps
 type Scorer = Callable[[str, str], float]  # (subgoal, caption) -> score
 
-LINEAR = (1.0, 0.0, *np.linspace(0.9, 0.1, len(DISTANCES)).tolist())
+LINEAR = (1.0, 0.0, *np.linspace(NEAR_SCORE, FAR_SCORE, len(DISTANCES)).tolist())
 
 
 def options_of(situation: Situation) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.families import family_of
+from hybrid_envs.families import family_of, is_navix
 from hybrid_envs.grid_captioner import agenda_of
 from hybrid_envs.planning import Agenda
 from hybrid_envs.subgoals import Subgoal
@@ -103,8 +103,7 @@ def precompute(
 
 
 def _agenda(env: Any) -> Agenda:
-    is_minigrid = isinstance(env, str) and not env.startswith("Navix-")
     try:
-        return agenda_of(family_of(env) if is_minigrid else load_task(env, 2048).family)
+        return agenda_of(load_task(env, 2048).family if is_navix(env) else family_of(env))
     except ValueError as error:
         raise InputError(str(error)) from error

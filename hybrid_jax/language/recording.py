@@ -109,9 +109,9 @@ def read_embeddings(path: Path) -> dict[str, np.ndarray]:
         return dict(zip(stored["phrases"].tolist(), stored["vectors"], strict=True))
 
 
-def _read(path: Path) -> Recording:
+def read_json[M: pydantic.BaseModel](path: Path, model: type[M]) -> M:
     try:
-        return Recording.model_validate_json(path.read_text("utf-8-sig"))
+        return model.model_validate_json(path.read_text("utf-8-sig"))
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
@@ -121,7 +121,7 @@ def load_recording(folder: str | Path) -> Recording:
     folder = Path(folder)
     if not (folder / "guide.json").is_file():
         raise InputError(f"{folder} holds no guide.json; make one with `hybrid-jax precompute`")
-    recording = _read(folder / "guide.json")
+    recording = read_json(folder / "guide.json", Recording)
     try:
         recording.embeddings = read_embeddings(folder / "embeddings.npz")
     except (zipfile.BadZipFile, ValueError, EOFError):
@@ -131,4 +131,4 @@ def load_recording(folder: str | Path) -> Recording:
 
 def shipped_recording(family: str) -> Recording | None:
     paths = {path.stem: path for path in SHIPPED.glob("*.json")}
-    return _read(paths[family]) if family in paths else None
+    return read_json(paths[family], Recording) if family in paths else None

@@ -9,13 +9,12 @@ from hybrid_envs import cells
 from hybrid_envs.captions import DONE, NEAREST, UNREADY
 from hybrid_envs.planning import Agenda, Case
 from hybrid_jax.errors import InputError
-from hybrid_jax.guidance.guide import Guide
+from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE, Guide
 from hybrid_jax.language.embeddings import phrases_of, principal_components
 from hybrid_jax.language.recording import TRIGGERS, Answer, Recording
 from hybrid_jax.language.vetting import is_done
 
 ANCHORS = np.array([0, 0.1, 0.25, 0.45, 0.7, 1])  # the worded distances, as shares of the span
-CALIBRATED = (0.1, 0.9)  # the scores of the farthest and the nearest caption
 
 type Step = tuple[str, int | None]  # its text, and its subgoal's id if it is grounded
 
@@ -23,7 +22,7 @@ type Step = tuple[str, int | None]  # its text, and its subgoal's id if it is gr
 def score_row(answers: list[Answer], span: int, calibrate: bool) -> np.ndarray:
     """A score for every caption index, interpolated between the distances that were read.
 
-    Calibration makes the scores fall with distance, stretches them over `CALIBRATED`, and puts
+    Calibration makes the scores fall with distance, stretches them over a fixed range, and puts
     done at 1 and unready at 0. What it keeps of the model is the shape of the curve.
     """
     read = np.array([answer.value for answer in answers], float)
@@ -40,7 +39,7 @@ def score_row(answers: list[Answer], span: int, calibrate: bool) -> np.ndarray:
         anchors = np.array([run.mean() for run in np.split(anchors, fit.blocks[1:-1])])
         anchors[0], anchors[-1] = 0, span
         values = fit.x[fit.blocks[:-1]]
-        stretched = np.interp(values, (values[-1], values[0]), CALIBRATED)
+        stretched = np.interp(values, (values[-1], values[0]), (FAR_SCORE, NEAR_SCORE))
         values = stretched if len(values) > 1 else np.array([0.5])
         ends[DONE], ends[UNREADY] = 1, 0
     return np.concatenate([ends, np.interp(np.arange(span + 1), anchors, values)])

@@ -35,7 +35,7 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
 
-    def _newest_first(self) -> list[int]:
+    def newest_first(self) -> list[int]:
         return sorted(
             (int(p.name) for p in self.folder.glob("*") if p.name.isdigit()), reverse=True
         )
@@ -53,14 +53,14 @@ class Checkpoints:
                 f"cannot write a checkpoint in {self.folder} ({cause}); earlier ones are kept, "
                 "so make room and resume"
             ) from error
-        kept = [str(n) for n in self._newest_first() if n <= updates][:KEPT]
+        kept = [str(n) for n in self.newest_first() if n <= updates][:KEPT]
         for path in self.folder.iterdir():
             if path.name not in kept:
                 shutil.rmtree(path, ignore_errors=True)
 
     def latest(self) -> tuple[int, dict[str, np.ndarray]] | None:
         """The newest checkpoint that can be read, or None if there is none at all."""
-        found = self._newest_first()
+        found = self.newest_first()
         for updates in found:
             try:
                 with contextlib.closing(_checkpointer()) as checkpointer:

@@ -8,8 +8,9 @@ from PIL import Image, ImageDraw, ImageFont
 from hybrid_envs.farama import make_farama
 from hybrid_envs.tasks import EVALUATION_SEED
 from hybrid_jax.assembly import Parts
+from hybrid_jax.backend import use_every_core
 from hybrid_jax.runs.agent import Agent, load_agent
-from hybrid_jax.runs.backend import use_every_core
+from hybrid_jax.runs.metrics import rounded
 from hybrid_jax.runs.restoring import restore
 from hybrid_jax.runs.runner import Runner, lanes_of
 
@@ -37,7 +38,7 @@ def evaluate(
         "episodes": config.eval_episodes,
         "lanes": lanes_of(config),
     }
-    return about | {name: values.astype(float).round(6).tolist() for name, values in means.items()}
+    return about | rounded(means)
 
 
 def _frame(env: Any, title: str, score: float | None) -> Image.Image:

@@ -40,6 +40,10 @@ class RunFolder:
     def started(self) -> bool:
         return (self.path / "run.json").exists()
 
+    @property
+    def finished(self) -> bool:
+        return (self.path / "summary.json").exists() and bool(self.checkpoints.newest_first())
+
     def check_unused(self) -> None:
         if self.started:
             raise InputError(f"{self.path} holds a run; add --resume, or choose another --out")

@@ -29,6 +29,11 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
     return rows
 
 
+def rounded(evaluation: Any) -> dict[str, list[float]]:
+    """Each lane's means, as they are reported."""
+    return {name: values.astype(float).round(6).tolist() for name, values in evaluation.items()}
+
+
 def _short(value: float) -> float:
     return float(f"{value:.6g}")
 

@@ -7,10 +7,10 @@ import jax
 
 from hybrid_envs import IDS
 from hybrid_jax.assembly import Parts, assemble, task_for
+from hybrid_jax.backend import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
-from hybrid_jax.runs.backend import keep_compiled_programs
 from hybrid_jax.runs.checkpoints import unpack
 from hybrid_jax.runs.folder import RunFolder
 from hybrid_jax.runs.program import Program

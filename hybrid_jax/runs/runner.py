@@ -19,17 +19,18 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from hybrid_jax.backend import compiler_options, cores, shard, tracing
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.ppo.learner import Learning
 from hybrid_jax.ppo.network import ActorCritic
 from hybrid_jax.ppo.rollout import Actors, take
 from hybrid_jax.ppo.team import AXIS
-from hybrid_jax.runs.backend import compiler_options, cores, shard, tracing
 from hybrid_jax.runs.program import Program, RunState, numbers_of, sweep_points
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
-SHARED, BY_LANE = PartitionSpec(), PartitionSpec("lanes")
+SHARED = PartitionSpec()
+BY_LANE: Any = PartitionSpec("lanes")
 BY_ENV: Any = PartitionSpec("lanes", AXIS)
 STATE = RunState(Learning(BY_LANE, BY_LANE, BY_ENV), BY_ENV, BY_LANE)
 
@@ -136,7 +137,7 @@ class Runner:
             init = self._trace(Program.init, (shared, self.keys), (SHARED, BY_LANE), STATE)
             self.shapes = self._like(init.out_info, STATE)
             specs = SHARED, BY_LANE, BY_LANE
-            arguments = (self.program, held_out), *lanes, self.shapes.learning.params
+            arguments: tuple = (self.program, held_out), *lanes, self.shapes.learning.params
             evaluate = self._trace(Program.evaluate, arguments, (*specs, BY_LANE), BY_LANE)
             start("evaluate", evaluate, 1)
             if training:

@@ -11,17 +11,18 @@ import filelock
 import jax
 
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
+from hybrid_jax.backend import keep_compiled_programs, use_every_core
 from hybrid_jax.budgets import with_budget
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.language.asking import Asker
-from hybrid_jax.runs.backend import keep_compiled_programs, use_every_core
 from hybrid_jax.runs.display import progress_bar
 from hybrid_jax.runs.folder import RunFolder
 from hybrid_jax.runs.health import diagnose
 from hybrid_jax.runs.loop import run_loop
-from hybrid_jax.runs.metrics import Row
+from hybrid_jax.runs.metrics import Row, read_rows, rounded
 from hybrid_jax.runs.program import Program, updates_of
+from hybrid_jax.runs.restoring import restore
 from hybrid_jax.runs.runner import Runner, lanes_of
 
 
@@ -86,10 +87,14 @@ def train(
 
     keep_compiled_programs()
     use_every_core()
+    steps, lanes = updates_of(config) * config.batch, lanes_of(config)
+    if stored and stored.finished:
+        restored, rows = restore(stored.path, parts, episodes=1), read_rows(stored.metrics)
+        if restored.steps == steps:  # or else the last checkpoint is lost, and is trained again
+            return Result(config, stored.summary, rows, restored.params)
     guided, recording = assemble(
         config, parts, task_for(config, parts), stored.recording if stored else None
     )
-    steps, lanes = updates_of(config) * config.batch, lanes_of(config)
     with progress_bar(steps, not quiet and jax.process_index() == 0) as show:
         guided, oracle_quality = with_trained_oracle(config, guided)
         runner = Runner(Program.of(config, parts, guided), config)
@@ -99,11 +104,8 @@ def train(
             if folder and writes:
                 folder.start(config, parts, guided, recording)
             finished = run_loop(runner, config, folder, [show, callback] if callback else [show])
-            means = {
-                name: values.astype(float).round(6).tolist()
-                for name, values in finished.evaluation.items()
-            }
-            summary = {
+            means = rounded(finished.evaluation)
+            summary: dict[str, Any] = {
                 "env": config.env,
                 "method": config.method,
                 "steps": steps,

@@ -121,3 +121,14 @@ def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(uninterru
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="not an empty folder"):
         hybrid_jax.train(**SETTINGS, out=tmp_path)
+
+
+def test_resuming_a_finished_run_gives_its_result_and_changes_nothing(tmp_path):
+    first = hybrid_jax.train(**TINY, out=tmp_path, quiet=True)
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    again = hybrid_jax.train(out=tmp_path, resume=True, quiet=True)
+    assert again.summary == first.summary and again.metrics == first.metrics
+    jax.tree.map(np.testing.assert_array_equal, again.params, first.params)
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    shutil.rmtree(tmp_path / "checkpoints")
+    assert hybrid_jax.train(out=tmp_path, resume=True, quiet=True).metrics == first.metrics
