@@ -1,81 +1,51 @@
 """Every other interface, on a small and a large input, from the command line and from Python."""
 
+import shutil
 import tempfile
-import time
 from pathlib import Path
 
-from measuring import cli, table
+from measuring import cli, contender, once, table
 
 SMALL, LARGE = "MiniGrid-DoorKey-5x5-v0", "MiniGrid-ObstructedMaze-Full-v1"
 
 
-class AlwaysYes:
-    """A scripted stand-in, only there to fill an answer cache."""
-
-    identity = {"model": "always-yes"}
-
-    def ask(self, request):
-        from hybrid_jax.language.llm import Reply
-
-        return Reply("yes")
+def nearly_finished(run, copy):
+    """A copy of `run` as it was one checkpoint before its end."""
+    shutil.copytree(run, copy)
+    Path(copy, "summary.json").unlink()
+    shutil.rmtree(max(Path(copy, "checkpoints").iterdir(), key=lambda path: int(path.name)))
+    return copy
 
 
-def seconds(function, *arguments, **options):
-    began = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - began
-
-
-def agent_step(run, env_id):
-    import hybrid_jax
-    from hybrid_envs.farama import make_farama
-
-    agent, env, spent = hybrid_jax.load_agent(run), make_farama(env_id), []
-    for step in range(300):
-        if step % 5 == 0:  # too few steps to win in
-            env.reset(seed=step)
-            agent.reset(env)
-        spent.append(seconds(agent.act, env))
-        env.step(agent.act(env))
-    return sorted(spent)[len(spent) // 2]
+def measure(folder, env, seeds, reported_seeds, certified):
+    """For each interface, its cell for the command line and its cell for Python."""
+    cache, run, many = (f"{folder}/{name}" for name in ("cache", "run", "many"))
+    short = "--steps", 50_000, "--checkpoint-seconds", 0
+    cli("train", "--env", env, "--seeds", seeds, *short, "--out", run, cache=cache)
+    cli("train", "--env", SMALL, "--seeds", reported_seeds, *short, "--out", many, cache=cache)
+    first, second = (nearly_finished(run, f"{folder}/{name}") for name in "12")
+    commands = {
+        "evaluate": ("evaluate", run),
+        "resume, for the last stretch": ("train", "--resume", "--out", first),
+        "resume, when finished": ("train", "--resume", "--out", run),
+        "certify": ("certify", "--env", certified),
+        "report": ("report", many, "--plot", f"{many}.png"),
+    }
+    cells = {
+        name: "{seconds:.1f} s, {memory:.1f} GB".format(**cli(*command, cache=cache))
+        for name, command in commands.items()
+    }
+    given = {"env": env, "run": run, "many": many, "stopped": second, "certified": certified}
+    times = once(contender("library", cache=cache, **given))["times"]
+    return {
+        name: [cells.get(name, ""), f"{spent:.2f} s" if spent > 0.01 else f"{1e3 * spent:.2f} ms"]
+        for name, spent in times.items()
+    }
 
 
 def interfaces(options):
-    import hybrid_jax
-
-    rows = {}
     with tempfile.TemporaryDirectory() as folder:
-        cache = Path(folder, "cache")
-        for env, seeds, certified in ((SMALL, 1, SMALL), (LARGE, 8, "MiniGrid-DoorKey-8x8-v0")):
-            run, guide = Path(folder, env), Path(folder, f"{env}-guide")
-            cli(
-                "train",
-                "--env",
-                env,
-                "--seeds",
-                seeds,
-                "--steps",
-                50_000,
-                "--out",
-                run,
-                cache=cache,
-            )
-            record = {"plans": "fallback", "cache": cache, "quiet": True}
-            hybrid_jax.precompute(env, AlwaysYes(), guide, **record)
-            warm = seconds(hybrid_jax.precompute, env, AlwaysYes(), guide, **record)
-            cells = {
-                "precompute, warm cache (Python)": f"{warm:.2f} s",
-                "an agent's step (Python)": f"{1e3 * agent_step(run, env):.2f} ms",
-            }
-            commands = {
-                "certify": ("certify", "--env", certified),
-                "evaluate": ("evaluate", run),
-                "report": ("report", run, "--plot", run.with_name("curves.png")),
-                "resume": ("train", "--resume", "--out", run),
-            }
-            for name, command in commands.items():
-                _, spent, memory = cli(*command, cache=cache)
-                cells[name] = f"{spent:.1f} s, {memory:.1f} GB"
-            for name, cell in cells.items():
-                rows.setdefault(name, [name]).append(cell)
-    table("Other interfaces", ["", "Small", "Large"], rows.values())
+        small = measure(f"{folder}/small", SMALL, 1, 1, SMALL)
+        large = measure(f"{folder}/large", LARGE, 8, 128, "MiniGrid-DoorKey-8x8-v0")
+    header = [f"{size}, {way}" for size in ("Small", "Large") for way in ("command", "Python")]
+    table("Other interfaces", ["", *header], [[n, *small[n], *large[n]] for n in small])

@@ -1,7 +1,9 @@
 """Running a contender in a process of its own, and printing tables."""
 
+import functools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,37 +13,79 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def timed(command, cache=None, cores=None):
-    """(output, seconds from start to exit, peak memory in GB). With no `cache`, it starts cold."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(
+class Process:
+    """A command, with no cache unless it is given one. `cores` limits it to that many."""
+
+    def __init__(self, command, cache=None, cores=None):
+        self.empty, self.errors = tempfile.TemporaryDirectory(), tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self.began = time.perf_counter()
+        self.process = subprocess.Popen(
             command,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=errors,
+            stderr=self.errors,
             text=True,
-            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or empty)},
+            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name)},
             preexec_fn=cores
             and (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])),
         )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
+
+    def result(self):
+        """The next line of JSON. A contender prints one at once, and one for each line it gets."""
+        for line in self.process.stdout:
+            if line.startswith("{"):
+                return json.loads(line)
+        self.finish()
+        sys.exit(f"{self.process.args} gave no result")
+
+    def again(self):
+        print(file=self.process.stdin, flush=True)
+        return self.result()
+
+    def finish(self):
+        """The seconds from start to exit, and the peak memory in GB."""
+        self.process.stdin.close()
+        self.process.stdout.read()
+        _, status, usage = os.wait4(self.process.pid, 0)
+        seconds = time.perf_counter() - self.began
+        self.empty.cleanup()
         if status:
-            errors.seek(0)
-            sys.exit(f"{command} failed:\n{errors.read()[-2000:]}")
-        return output, time.perf_counter() - began, usage.ru_maxrss / 1e6
+            self.errors.seek(0)
+            sys.exit(f"{self.process.args} failed:\n{self.errors.read()[-2000:]}")
+        return {"seconds": seconds, "memory": usage.ru_maxrss / 1e6}
 
 
-def contend(name, cache=None, cores=None, python=sys.executable, **settings):
+def contender(name, cache=None, cores=None, python=sys.executable, **settings):
+    """A function that starts the contender."""
     command = [python, ROOT / "benchmarks/contenders" / f"{name}.py", json.dumps(settings)]
-    output, seconds, memory = timed(command, cache, cores)
-    result = json.loads(output.splitlines()[-1]) | {"seconds": seconds, "memory": memory}
-    print(name, settings, f"cores={cores}", result, file=sys.stderr, flush=True)
+    return functools.partial(Process, command, cache, cores)
+
+
+def once(start):
+    process = start()
+    result = process.result() | process.finish()
+    print(process.process.args[-1], result, file=sys.stderr, flush=True)
     return result
 
 
+def race(starts, rounds):
+    """Each contender's first result, with its median rate over `rounds` more.
+
+    They take turns, so a machine whose speed drifts treats all alike.
+    """
+    processes, results = {}, {}
+    for name, start in starts.items():
+        processes[name] = start()
+        results[name] = processes[name].result()
+    rates = [{name: p.again()["rate"] for name, p in processes.items()} for _ in range(rounds)]
+    for name, process in processes.items():
+        results[name] |= process.finish() | {"rate": statistics.median(r[name] for r in rates)}
+        print(name, results[name], file=sys.stderr, flush=True)
+    return results
+
+
 def cli(*arguments, cache=None):
-    return timed([sys.executable, "-m", "hybrid_jax", *map(str, arguments)], cache)
+    return Process([sys.executable, "-m", "hybrid_jax", *map(str, arguments)], cache).finish()
 
 
 def table(title, header, rows):

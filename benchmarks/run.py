@@ -4,8 +4,9 @@ uv run --group peers python benchmarks/run.py [PART ...]
 """
 
 import argparse
-import functools
+import itertools
 import json
+import math
 import statistics
 import sys
 import tempfile
@@ -13,61 +14,77 @@ from pathlib import Path
 
 import yaml
 from interfaces import interfaces
-from measuring import ROOT, cli, contend, table
+from measuring import ROOT, cli, contender, once, race, table
 
 MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
 BATCH = MATCHED["envs"] * MATCHED["rollout"]
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "KeyCorridorS3R3", "LavaCrossingS9N1")
-SHAPES = ((16, None), (256, None), (256, 1))  # (envs, cores): each contender gets its best
+# (envs, cores), each with the same batch. Every contender gets its best; the first is navix's own.
+SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (1024, None))
 PEERS = ("navix", "rejax")
 SOLVE = "MiniGrid-DoorKey-8x8-v0"
 
 
 def ours(task="DoorKey-8x8", base=MATCHED, **settings):
-    return contend("ours", **base | {"env": f"MiniGrid-{task}-v0"} | settings)
+    return contender("ours", **base | {"env": f"MiniGrid-{task}-v0"} | settings)
 
 
 def peer(name, task="DoorKey-8x8", **settings):
     shared = {
         key: MATCHED[key] for key in ("envs", "rollout", "minibatches", "epochs", "learning_rate")
     }
-    return contend("jax_peers", peer=name, env=f"Navix-{task}-v0", **shared | settings)
+    return contender("jax_peers", peer=name, env=f"Navix-{task}-v0", **shared | settings)
+
+
+def paper_stack(options, **settings):
+    return once(contender("paper_stack", python=options.paper_python, **settings))
+
+
+def every_shape(task):
+    """Each contender's result at each of `SHAPES`. A run takes about a second."""
+    starts = {}
+    for envs, cores in SHAPES:
+        shape = {"envs": envs, "rollout": BATCH // envs, "cores": cores}
+        starts["ours", envs, cores] = ours(task, steps=250 * BATCH, **shape)
+        starts |= {(n, envs, cores): peer(n, task, steps=50 * BATCH, **shape) for n in PEERS}
+    results = race(starts, rounds=3)
+    return {n: {shape: results[n, *shape] for shape in SHAPES} for n in ("ours", *PEERS)}
+
+
+def lead(runs, shapes):
+    """Our best rate among `shapes`, over the best of any peer."""
+    best = {name: max(runs[name][shape]["rate"] for shape in shapes) for name in runs}
+    return best["ours"] / max(best[name] for name in PEERS)
 
 
 def equal_work(options):
-    contenders = {"ours": functools.partial(ours, steps=200 * BATCH)}
-    contenders |= {name: functools.partial(peer, name, steps=40 * BATCH) for name in PEERS}
-    rows, ratios, compiles = [], [], []
+    one_core = [shape for shape in SHAPES if shape[1] == 1]
+    all_cores = [shape for shape in SHAPES if shape[1] is None]
+    rows, leads, compiles = [], [], []
     for task in options.tasks:
-        runs = {
-            name: {
-                (envs, cores): run(task, envs=envs, rollout=BATCH // envs, cores=cores)
-                for envs, cores in SHAPES
-            }
-            for name, run in contenders.items()
-        }
-        best = {
-            name: max(shapes, key=lambda shape: shapes[shape]["rate"])
-            for name, shapes in runs.items()
-        }
-        rates = {name: runs[name][shape]["rate"] for name, shape in best.items()}
-        ratios.append(rates["ours"] / max(rates[name] for name in PEERS))
-        cells = [f"{rates[n]:,.0f} ({envs}, {cores or 'all'})" for n, (envs, cores) in best.items()]
-        first = [shapes[SHAPES[0]] for shapes in runs.values()]
-        matched = first[0]["rate"] / first[1]["rate"]
-        rows.append([task, *cells, f"{ratios[-1]:.2f}×", f"{matched:.2f}×"])
-        share = first[0]["compile"] / min(run["compile"] for run in first[1:])
-        cells = [f"{run['compile']:.1f} s, {run['memory']:.2f} GB" for run in first]
-        compiles.append([task, *cells, f"{share:.2f}"])
-    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}×", ""])
+        runs, cells = every_shape(task), []
+        for results in runs.values():
+            rate, envs, cores = max((run["rate"], *shape) for shape, run in results.items())
+            cells.append(f"{rate:,.0f} ({envs}, {cores or 'all'})")
+        leads.append([lead(runs, shapes) for shapes in (SHAPES, SHAPES[:1], one_core)])
+        rows.append([task, *cells, *(f"{ratio:.2f}×" for ratio in leads[-1])])
+
+        cold = {name: [runs[name][shape] for shape in all_cores] for name in runs}
+        cold["defaults"] = [once(ours(task, {}, steps=BATCH)) for _ in all_cores]
+        seconds = {name: statistics.median(run["compile"] for run in cold[name]) for name in cold}
+        quicker = min(seconds[name] for name in PEERS)
+        cells = [f"{seconds[name]:.1f} s, {cold[name][0]['memory']:.2f} GB" for name in cold]
+        shares = (f"{seconds[name] / quicker:.2f}" for name in ("ours", "defaults"))
+        compiles.append([task, *cells, " and ".join(shares)])
+    means = (f"{statistics.geometric_mean(column):.2f}×" for column in zip(*leads, strict=True))
     table(
         "Steps a second at equal work (best envs, cores)",
-        ["Task", *contenders, "Ratio", "To navix, at its own shape"],
-        rows,
+        ["Task", "ours", *PEERS, "Ratio", "At navix's shape", "On one core"],
+        [*rows, ["Geometric mean", "", "", "", *means]],
     )
     table(
         "Cold compile and peak memory",
-        ["Task", *contenders, "Share of the quicker peer's compile"],
+        ["Task", "ours", *PEERS, "ours, at the defaults", "Our shares of the quicker peer's"],
         compiles,
     )
 
@@ -76,23 +93,18 @@ def guide_cost(options):
     rows = []
     for label, base in (("navix's", MATCHED), ("our defaults", {})):
         for task in ("DoorKey-8x8", "KeyCorridorS3R3"):
-            steps = 400_000 if base else 100_000
-            plain, guided = (
-                ours(task, base, method=m, steps=steps, repeats=5)["rate"]
-                for m in ("ppo", "hybrid")
-            )
+            starts = {m: ours(task, base, method=m, steps=500_000) for m in ("ppo", "hybrid")}
+            plain, guided = (run["rate"] for run in race(starts, rounds=7).values())
             rows.append(
-                [label, task, f"{plain:,.0f}", f"{guided:,.0f}", f"{1 - guided / plain:.0%}"]
+                [label, task, f"{plain:,.0f}", f"{guided:,.0f}", f"{1 - guided / plain:.1%}"]
             )
     table("What the guide costs", ["Settings", "Task", "Plain PPO", "Hybrid", "Cost"], rows)
 
 
 def defaults(options):
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (ours("DoorKey-6x6", {}, cache=cache) for _ in range(2))
-    paper = contend(
-        "paper_stack", python=options.paper_python, env="MiniGrid-DoorKey-6x6-v0", seconds=20
-    )
+        cold, warm = (once(ours("DoorKey-6x6", {}, cache=cache)) for _ in range(2))
+    paper = paper_stack(options, env="MiniGrid-DoorKey-6x6-v0", seconds=20)
     rows = [
         [
             "Steps a second",
@@ -106,82 +118,61 @@ def defaults(options):
     table("Default settings on DoorKey-6x6", ["", "ours", "paper's stack", "Ratio"], rows)
 
 
+def trained(*options):
+    """The summary of a cold `hybrid-jax train` on `SOLVE`, with its seconds and memory."""
+    with tempfile.TemporaryDirectory() as out:
+        spent = cli("train", "--env", SOLVE, *options, "--out", out)
+        return json.loads(Path(out, "summary.json").read_text()) | spent
+
+
 def time_to_solve(options):
-    times = []
-    for seed in range(3):
-        with tempfile.TemporaryDirectory() as out:
-            times.append(cli("train", "--env", SOLVE, "--seed", seed, "--out", out)[1])
-            if json.loads(Path(out, "summary.json").read_text())["success"][0] < 0.95:
-                times[-1] = float("inf")
-    own = statistics.median(times)
+    runs = [trained("--seed", seed) for seed in range(3)]
+    own = statistics.median(r["seconds"] if r["success"][0] >= 0.95 else math.inf for r in runs)
     rows = [["ours", f"{own:.1f} s", ""]]
 
-    def add(name, seconds, solved, success):
-        note = "" if solved else f" without solving (success {success:.0%})"
-        rows.append(
-            [name, f"{seconds:.0f} s{note}", f"{'' if solved else 'over '}{seconds / own:.1f}×"]
-        )
+    def add(name, seconds, success):
+        note, bound = ("", "") if success >= 0.95 else (f", at {success:.0%} success", "over ")
+        rows.append([name, f"{seconds:.0f} s{note}", f"{bound}{seconds / own:.1f}×"])
 
+    sizes = {"steps": 1000 * BATCH, "envs": 64, "rollout": BATCH // 64, "checks": 20}
     for name in PEERS:
-        settings = {
-            "steps": 1000 * BATCH,
-            "envs": 64,
-            "rollout": BATCH // 64,
-            "checks": 20,
-            "repeats": 1,
-        }
-        tries = [
-            peer(name, "DoorKey-Random-8x8", learning_rate=rate, **settings)
-            for rate in (2.5e-4, 2e-3)
-        ]
-        best = min(
-            tries, key=lambda run: (run["spare"] is None, run["seconds"] - (run["spare"] or 0))
-        )
-        add(
-            name, best["seconds"] - (best["spare"] or 0), best["spare"] is not None, best["success"]
-        )
-    paper = contend("paper_stack", python=options.paper_python, env=SOLVE, seconds=12 * own)
-    add("paper's stack", paper["seconds"], paper["success"] >= 0.95, paper["success"])
+        tries = []
+        for rate, epochs in itertools.product((2.5e-4, 2e-3), (1, 4)):
+            run = once(peer(name, "DoorKey-Random-8x8", learning_rate=rate, epochs=epochs, **sizes))
+            label = f"{name} (learning rate {rate:g}, epochs {epochs})"
+            tries.append((label, run["seconds"] - (run["spare"] or 0), run["success"]))
+        add(*min(tries, key=lambda result: (-min(result[2], 0.95), result[1])))
+    paper = paper_stack(options, env=SOLVE, seconds=20 * own)
+    add("paper's stack", paper["seconds"], paper["success"])
     table("From a cold process to 95% success on DoorKey-8x8", ["", "Time", "Ratio"], rows)
 
 
 def limits(options):
-    rates = {
-        name: contend("kernels", kernel=name, cores=1)["rate"]
-        for name in ("ours", "navix", "matmul")
-    }
+    starts = {n: contender("kernels", kernel=n, cores=1) for n in ("ours", "navix", "matmul")}
+    for cores in (1, 2):
+        starts[cores] = ours(envs=256, rollout=8, steps=250 * BATCH, cores=cores)
+    rates = {name: run["rate"] for name, run in race(starts, rounds=5).items()}
     # Multiply-adds a step: one forward pass to act, one to learn, and a backward pass that needs
     # no gradient for the input.
     weights = 2 * (147 * 64 + 64 * 64) + 64 * 8
     limit = rates["matmul"] / (4 * weights - 2 * 147 * 64)
-    rate = ours(envs=256, rollout=8, steps=200 * BATCH, cores=1)["rate"]
     rows = [
-        [
-            "Environment alone, ours",
-            f"{rates['ours']:,.0f}",
-            f"{rates['ours'] / rates['navix']:.0f}× navix",
-        ],
-        ["Environment alone, navix", f"{rates['navix']:,.0f}", ""],
-        [
-            "Arithmetic limit at equal work",
-            f"{limit:,.0f}",
-            f"{2e-9 * rates['matmul']:.0f} GFLOP/s",
-        ],
-        ["Training at equal work", f"{rate:,.0f}", f"{rate / limit:.0%} of the limit"],
+        ["Environment alone, ours", rates["ours"], f"{rates['ours'] / rates['navix']:.0f}× navix"],
+        ["Environment alone, navix", rates["navix"], ""],
+        ["A core's arithmetic limit", limit, f"{2e-9 * rates['matmul']:.0f} GFLOP/s"],
+        ["Training on one core", rates[1], f"{rates[1] / limit:.0%} of the limit"],
+        ["Training on two cores", rates[2], f"{rates[2] / limit / 2:.0%} of the limit"],
     ]
-    table("One core, DoorKey-8x8", ["", "Steps a second", ""], rows)
+    rows = [[name, f"{rate:,.0f}", note] for name, rate, note in rows]
+    table("Limits at equal work, on DoorKey-8x8", ["", "Steps a second", ""], rows)
 
 
 def scaling(options):
     rows = []
-    for name, values in (("envs", (16, 256, 4096)), ("seeds", (1, 4, 32))):
+    for name, values in (("envs", (16, 64, 256, 1024, 4096)), ("seeds", (1, 2, 8, 32))):
         for value in values:
-            with tempfile.TemporaryDirectory() as out:
-                steps = 400_000 if name == "envs" else 50_000
-                _, _, memory = cli(
-                    "train", "--env", SOLVE, f"--{name}", value, "--steps", steps, "--out", out
-                )
-                rate = json.loads(Path(out, "summary.json").read_text())["steps_per_second"]
+            run = trained(f"--{name}", value, "--steps", 1e6 if name == "envs" else 2e5)
+            rate, memory = run["steps_per_second"], run["memory"]
             rows.append([f"{name} {value}", f"{rate:,.0f}", f"{memory:.2f} GB"])
     table("Scaling from the defaults, on DoorKey-8x8", ["", "Steps a second", "Peak memory"], rows)
 

@@ -46,8 +46,8 @@ def tracing() -> Iterator[None]:
             gc.enable()
 
 
-def compiler_options(level: int, threaded: bool) -> dict[str, Any]:
-    """LLVM's `level` trades compiling for running. A `threaded` program splits operations up."""
+def compiler_options(level: int, small: bool = True, spare_cores: bool = False) -> dict[str, Any]:
+    """LLVM's `level` trades compiling for running. A `small` program has only small arrays."""
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {
@@ -56,12 +56,11 @@ def compiler_options(level: int, threaded: bool) -> dict[str, Any]:
         # A team's device may wait for as long as the process is suspended.
         "xla_cpu_collective_call_terminate_timeout_seconds": 2**31 - 1,
     }
-    if not threaded:
-        options |= {
-            "xla_cpu_multi_thread_eigen": False,
-            "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
-        }
-    return options
+    skipped = ["tree_reduction_rewriter"] if small else []  # only long sums need it for precision
+    if small or not spare_cores:  # handing work to another thread would cost more than it saves
+        skipped.append("cpu-parallel-task-assigner")
+        options["xla_cpu_multi_thread_eigen"] = False
+    return options | {"xla_disable_hlo_passes": ",".join(skipped)}
 
 
 def shard(function: Callable, mesh: Mesh, specs: tuple, results: Any) -> Callable:

@@ -1,7 +1,7 @@
 """navix's PPO or rejax's PPO on a stock navix task, with 147 inputs and two 2×64 tanh networks."""
 
+import itertools
 import json
-import statistics
 import sys
 import time
 
@@ -74,19 +74,17 @@ def rejax_ppo(env, steps, envs, rollout, minibatches, epochs, learning_rate, che
 
 
 if __name__ == "__main__":
-    settings = {"checks": 1, "repeats": 3} | json.loads(sys.argv[1])
+    settings = {"checks": 1} | json.loads(sys.argv[1])
     build = {"navix": navix_ppo, "rejax": rejax_ppo}[settings.pop("peer")]
-    repeats, key = settings.pop("repeats"), jax.random.PRNGKey(0)
-    train = build(make_env(settings.pop("env")), **settings)
+    train, key = build(make_env(settings.pop("env")), **settings), jax.random.PRNGKey(0)
     began = time.perf_counter()
     compiled = jax.jit(train).lower(key).compile()
-    compile_seconds, seconds = time.perf_counter() - began, []
-    for _ in range(repeats):
+    compile_seconds = time.perf_counter() - began
+    for _ in itertools.chain([None], sys.stdin):
         began = time.perf_counter()
         _, success = jax.block_until_ready(compiled(key))
-        seconds.append(time.perf_counter() - began)
-    solved = np.flatnonzero(success >= 0.95)
-    result = {"rate": settings["steps"] / statistics.median(seconds), "compile": compile_seconds}
-    # How long the run went on after it first solved the task; that is not held against it.
-    result["spare"] = seconds[0] * (1 - (solved[0] + 1) / len(success)) if len(solved) else None
-    print(json.dumps(result | {"success": float(np.nanmax(success))}))
+        seconds, solved = time.perf_counter() - began, np.flatnonzero(success >= 0.95)
+        result = {"rate": settings["steps"] / seconds, "compile": compile_seconds}
+        # How long the run went on after it first solved the task; that is not held against it.
+        result["spare"] = seconds * (1 - (solved[0] + 1) / len(success)) if len(solved) else None
+        print(json.dumps(result | {"success": float(np.nan_to_num(success).max())}), flush=True)

@@ -1,7 +1,7 @@
 """Parts on their own: stepping an environment with random actions, and multiplying matrices."""
 
+import itertools
 import json
-import statistics
 import sys
 import time
 
@@ -11,17 +11,21 @@ import jax.numpy as jnp
 ENVS, STEPS, SIDE = 256, 512, 2048
 
 
-def seconds(function, *arguments):
-    compiled, times = jax.jit(function).lower(*arguments).compile(), []
-    for _ in range(5):
+def timer(work, function, *arguments, options=None):
+    """A function that gives the rate at which `function` does its `work`."""
+    compiled = jax.jit(function).lower(*arguments).compile(options)
+
+    def rate():
         began = time.perf_counter()
         jax.block_until_ready(compiled(*arguments))
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+        return work / (time.perf_counter() - began)
+
+    return rate
 
 
 def ours():
     from hybrid_jax.assembly import Parts, assemble, task_for
+    from hybrid_jax.backend import compiler_options, tracing
     from hybrid_jax.config import Config
     from hybrid_jax.ppo.rollout import Noise, rollout, take
     from hybrid_jax.runs.program import Program
@@ -31,17 +35,13 @@ def ours():
     pool, _ = jax.jit(Program.pools)(Program.of(config, Parts(), guided))
 
     def run(guided, pool, key):
-        first = take(pool, slice(ENVS))
-        return rollout(
-            guided,
-            None,
-            lambda _: jnp.zeros((ENVS, 7)),
-            first,
-            pool,
-            Noise.draw(key, (STEPS, ENVS), 7),
-        )[1].observation
+        uniform = jnp.zeros((ENVS, 7)), jnp.zeros(ENVS)
+        first, noise = take(pool, slice(ENVS)), Noise.draw(key, (STEPS, ENVS))
+        return rollout(guided, None, lambda _: uniform, first, pool, noise)[1].observation
 
-    return ENVS * STEPS / seconds(run, guided, pool, jax.random.PRNGKey(0))
+    with tracing():
+        key = jax.random.PRNGKey(0)
+        return timer(ENVS * STEPS, run, guided, pool, key, options=compiler_options(2))
 
 
 def stock_navix():
@@ -57,14 +57,14 @@ def stock_navix():
         first = jax.vmap(env.reset)(jax.random.split(key, ENVS))
         return jax.lax.scan(step, first, jax.random.randint(key, (STEPS, ENVS), 0, 7))[1]
 
-    return ENVS * STEPS / seconds(run, jax.random.PRNGKey(0))
+    return timer(ENVS * STEPS, run, jax.random.PRNGKey(0))
 
 
 def multiply_adds():
-    return SIDE**3 / seconds(jnp.matmul, *jnp.ones((2, SIDE, SIDE)))
+    return timer(SIDE**3, jnp.matmul, *jnp.ones((2, SIDE, SIDE)))
 
 
-kernel = {"ours": ours, "navix": stock_navix, "matmul": multiply_adds}[
-    json.loads(sys.argv[1])["kernel"]
-]
-print(json.dumps({"rate": kernel()}))
+KERNELS = {"ours": ours, "navix": stock_navix, "matmul": multiply_adds}
+rate = KERNELS[json.loads(sys.argv[1])["kernel"]]()
+for _ in itertools.chain([None], sys.stdin):
+    print(json.dumps({"rate": rate()}), flush=True)

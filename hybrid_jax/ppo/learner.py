@@ -62,7 +62,7 @@ class PPO:
         learning: Learning,
         key: PRNGKeyArray,
     ) -> tuple[Learning, Transition, Array]:
-        """The state after the update, and and this device's experience and mean `DIAGNOSTICS`."""
+        """The state after the update, and this device's experience and mean `DIAGNOSTICS`."""
         noise = kernel(lambda: Noise.draw(key, (self.rollout, self.envs), self.epochs))()
         noise = self.team.share(noise, axis=1)
         network: Any = functools.partial(self.network.apply, learning.params)

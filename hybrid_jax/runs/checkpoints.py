@@ -82,10 +82,13 @@ def unpack(arrays: dict[str, np.ndarray], shapes: Any) -> Any:
     def find(path: tuple, shape: Any) -> np.ndarray:
         if _name(path) + EMPTY in arrays:
             return np.zeros(arrays[_name(path) + EMPTY], shape.dtype)
-        if _name(path) not in arrays:
+        array = arrays.get(_name(path))
+        wanted = shape.shape, shape.shape[1:]  # either may have an axis for lanes
+        if array is None or array.shape[1:] not in wanted:
             raise InputError(
-                f"the checkpoint has no {_name(path)}; pass the network that was trained"
+                f"the checkpoint has no {_name(path)} of that shape; "
+                "pass the network that was trained"
             )
-        return np.asarray(arrays[_name(path)])
+        return np.asarray(array)
 
     return jax.tree.map_with_path(find, shapes)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import jax
 from PIL import Image, ImageDraw, ImageFont
 
 from hybrid_envs.farama import make_farama
@@ -18,6 +19,7 @@ FILM_WIDTH, PANEL_HEIGHT = 384, 56
 FILM_EPISODES, LONGEST_FILM = 3, 300  # frames
 
 
+@jax.enable_x64(False)
 def evaluate(
     run: str | Path, episodes: int | None = None, gif: str | Path | None = None, **objects: Any
 ) -> dict[str, Any]:

@@ -77,8 +77,7 @@ class Runner:
         self.program = self._share(program)
         self.compile_seconds = 0.0
         layer = config.batch // config.minibatches * max(config.hidden)
-        small = type(program.ppo.network) is ActorCritic and layer <= LARGEST_SMALL_LAYER
-        self.threaded = not small and cores() > len(self.mesh.local_devices)
+        self.small = type(program.ppo.network) is ActorCritic and layer <= LARGEST_SMALL_LAYER
 
     def _on_mesh(self, specs: Any) -> Any:
         return jax.tree.map(lambda spec: NamedSharding(self.mesh, spec), specs)
@@ -127,7 +126,9 @@ class Runner:
         with tracing(), ThreadPoolExecutor() as threads:
 
             def start(name: str, traced: Any, level: int) -> None:
-                options = compiler_options(level, self.threaded)
+                options = compiler_options(
+                    level, self.small, cores() > len(self.mesh.local_devices)
+                )
                 jobs[name] = threads.submit(traced.lower().compile, options)
 
             pools = jax.jit(Program.pools).trace(self.program)

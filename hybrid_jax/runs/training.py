@@ -51,6 +51,7 @@ def _held(folder: RunFolder | None, resume: bool) -> Iterator[bool]:
         yield True
 
 
+@jax.enable_x64(False)
 def train(
     config: Config | str | Path | None = None,
     *,

@@ -16,7 +16,7 @@ ENVS = 8
 
 def compiled(function, *arguments):
     with tracing():
-        return jax.jit(function).lower(*arguments).compile(compiler_options(2, False))
+        return jax.jit(function).lower(*arguments).compile(compiler_options(2))
 
 
 def test_a_rollout_is_the_same_in_a_kernel(env_id):

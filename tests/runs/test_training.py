@@ -63,6 +63,34 @@ def test_make_train_is_pure_and_equals_train():
     np.testing.assert_allclose(weights(row(trained.params, 1)), weights(expected), atol=1e-3)
 
 
+def test_the_program_for_an_accelerator_gives_the_same_result(monkeypatch):
+    """It vmaps the seeds on a device, and has no kernels. Here it runs on whatever there is."""
+    expected = tiny(steps=1024, seeds=3)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    np.testing.assert_allclose(
+        weights(tiny(steps=1024, seeds=3).params), weights(expected.params), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"envs": 1, "rollout": 1, "minibatches": 1, "layouts": 1, "eval_episodes": 1},
+        {"envs": 2, "rollout": 256, "minibatches": 1, "epochs": 3, "embedding_size": 0},
+    ],
+)
+def test_sizes_at_which_the_compiler_drops_inputs(sizes):
+    result = tiny(env="MiniGrid-Empty-5x5-v0", steps=2048, **sizes)
+    assert result.summary["steps"] == 2048 and sum(row["episodes"] for row in result.metrics) >= 20
+
+
+def test_a_callers_64_bit_mode_changes_nothing(tmp_path):
+    with jax.enable_x64(True):
+        result = tiny(out=tmp_path)
+        assert hybrid_jax.evaluate(tmp_path)["return"] == result.summary["return"]
+    assert result.metrics == tiny().metrics
+
+
 def test_plain_ppo_is_told_the_mission():
     """Two things lie in the room, so guessing wins about half of the episodes."""
     summary = hybrid_jax.train(
@@ -73,14 +101,18 @@ def test_plain_ppo_is_told_the_mission():
 
 def test_a_users_network_trains_and_is_needed_to_open_the_run(tmp_path):
     class Linear(nn.Module):
+        actions: int = 7
+
         @nn.compact
         def __call__(self, inputs):
-            return nn.Dense(7)(inputs.flat()), nn.Dense(1)(inputs.potential)[..., 0]
+            return nn.Dense(self.actions)(inputs.flat()), nn.Dense(1)(inputs.potential)[..., 0]
 
     result = tiny(network=Linear(), out=tmp_path)
     assert hybrid_jax.evaluate(tmp_path, network=Linear())["return"] == result.summary["return"]
     with pytest.raises(InputError, match="trained with network="):
         hybrid_jax.evaluate(tmp_path)
+    with pytest.raises(InputError, match="pass the network that was trained"):
+        hybrid_jax.evaluate(tmp_path, network=Linear(3))
 
 
 def test_the_callback_and_tensorboard_get_the_metrics(tmp_path):
