@@ -109,7 +109,7 @@ def sample(
     logits: Float[Array, "action"], uniform: Float[Array, ""]
 ) -> tuple[Int[Array, ""], Float[Array, ""]]:
     """An action from softmax(logits), by inverting its distribution, and its log-probability."""
-    shifted = logits - logits.max()
+    shifted = logits.astype(jnp.float32) - logits.max()
     weights, order = jnp.exp(shifted), jnp.arange(logits.size)
     up_to = jnp.where(order <= order[:, None], weights, 0).sum(axis=1)
     action = (up_to[:-1] < uniform * up_to[-1]).sum()
