@@ -58,9 +58,11 @@ def read(env: Any, family: Family, things: list[Any]) -> Scene:
     )
 
 
-def draw_scenes(env_id: str, seeds: Iterable[int]) -> tuple[list[Scene], list[int]]:
-    """The distinct first scenes that the reset seeds give, and which of them each seed gives."""
-    env, family = make_farama(env_id), family_of(env_id)
+def draw_scenes(env: Any, family: Family, seeds: Iterable[int]) -> tuple[list[Scene], list[int]]:
+    """The distinct first scenes that the reset seeds give, and which of them each seed gives.
+
+    Afterwards `env` gives no observations.
+    """
     env.gen_obs = lambda: None  # most of the time of a reset, and not needed
     scenes: list[Scene] = []
     numbers: dict[tuple, int] = {}

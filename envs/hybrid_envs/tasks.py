@@ -80,7 +80,7 @@ def load_task(env: Any, layouts: int, held_out: int = 0) -> Task:
 
         return load_navix_task(env, seeds)
     family, farama = family_of(env), make_farama(env)
-    scenes, drawn = draw_scenes(env, seeds)
+    scenes, drawn = draw_scenes(farama, family, seeds)
     plans, distinct = build(scenes)
     starts = jax.tree.map(lambda leaf: leaf[drawn], distinct)
     kinds = kinds_in(plans, starts, farama.see_through_walls)

@@ -23,9 +23,6 @@ class Environment(Protocol):
     """What PPO needs of a problem. `step` and `observe` take one state, `inputs` a batch."""
 
     @property
-    def max_steps(self) -> int: ...
-
-    @property
     def actions(self) -> int: ...
 
     @property

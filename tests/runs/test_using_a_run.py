@@ -82,6 +82,7 @@ def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():
 def test_other_kinds_of_run_open_and_resume(settings, tmp_path):
     summary = hybrid_jax.train(**TINY, **settings, seeds=2, out=tmp_path, quiet=True).summary
     assert hybrid_jax.evaluate(tmp_path)["length"] == summary["length"]
+    (tmp_path / "summary.json").unlink()  # or resuming would only read it back
     assert (
         hybrid_jax.train(out=tmp_path, resume=True, quiet=True).summary["length"]
         == summary["length"]
