@@ -19,9 +19,9 @@ from measuring import ROOT, table
 
 import hybrid_jax
 from hybrid_envs import IDS
+from hybrid_jax.analysis.histories import read_histories
+from hybrid_jax.analysis.statistics import estimate
 from hybrid_jax.files import read_yaml
-from hybrid_jax.runs.histories import read_histories
-from hybrid_jax.runs.statistics import estimate
 
 FRESH = {"seed": 100, "seeds": 8}  # tuning used seeds 0 to 7
 TARGETS = {

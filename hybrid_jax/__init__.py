@@ -6,17 +6,17 @@ from typing import Any
 # Loaded on first use, so that the command line starts without JAX.
 _HOMES = {
     "Config": "config",
-    "audit": "language.auditing",
+    "audit": "authoring.auditing",
     "certify": "exact.certificate",
     "connect": "language.clients",
-    "evaluate": "runs.evaluation",
-    "load_agent": "runs.agent",
-    "make_gymnax": "runs.gymnax_env",
-    "make_train": "runs.pure",
-    "precompute": "language.precomputing",
-    "report": "runs.reporting",
+    "evaluate": "analysis.evaluation",
+    "load_agent": "analysis.agent",
+    "make_gymnax": "training.gymnax_env",
+    "make_train": "training.pure",
+    "precompute": "authoring.precomputing",
+    "report": "analysis.reporting",
     "solve": "exact.solver",
-    "train": "runs.training",
+    "train": "training.train",
     "verify": "exact.table1",
 }
 __all__ = list(_HOMES)

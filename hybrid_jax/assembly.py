@@ -8,19 +8,19 @@ import flax.linen as nn
 import jax
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.grid_captioner import GridCaptioner, span_of
+from hybrid_envs.minigrid.captioner import GridCaptioner, span_of
+from hybrid_envs.minigrid.encodings import ENCODINGS
+from hybrid_envs.minigrid.task import Task, load_task
 from hybrid_envs.planning import Agenda
-from hybrid_envs.tasks import Task, load_task
+from hybrid_jax.authoring import controls
+from hybrid_jax.authoring.embeddings import with_embeddings
+from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
+from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance import oracles, shaping
-from hybrid_jax.guidance.encodings import ENCODINGS
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
-from hybrid_jax.language import controls
-from hybrid_jax.language.embeddings import with_embeddings
-from hybrid_jax.language.recording import Recording, load_recording, shipped_recording
-from hybrid_jax.language.tables import build_guide
 
 CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
 

@@ -42,6 +42,7 @@ class Config:
     steps: int | None = _setting(
         None, "environment steps per seed; by default, the task's budget", 1, 2e9
     )
+    label: str | None = _setting(None, "the name of this run's method in reports")
     seeds: int = _setting(1, "how many seeds to train", 1, 4096)
     seed: int = _setting(0, "the first seed", 0, 2e9)
 

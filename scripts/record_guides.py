@@ -9,13 +9,13 @@ import tempfile
 from pathlib import Path
 
 from hybrid_envs import IDS
-from hybrid_envs.grid_captioner import SUBGOALS
-from hybrid_jax.language.embeddings import encode, phrases_of
-from hybrid_jax.language.precomputing import precompute
-from hybrid_jax.language.recording import SHIPPED, read_embeddings, write_embeddings
+from hybrid_envs.minigrid.captioner import SUBGOALS
+from hybrid_jax.authoring.embeddings import encode
+from hybrid_jax.authoring.precomputing import precompute
+from hybrid_jax.authoring.recording import SHIPPED, read_embeddings, write_embeddings
 
 stored = SHIPPED / "embeddings.npz"
-phrases = sorted({phrase for subgoal in SUBGOALS for phrase in phrases_of(subgoal).values()})
+phrases = sorted({phrase for subgoal in SUBGOALS for phrase in subgoal.phrases.values()})
 if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
     write_embeddings(stored, encode(phrases))
 

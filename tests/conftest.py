@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True, scope="session")
 def _compile_each_program_once():
-    from hybrid_jax.backend import keep_compiled_programs
+    from hybrid_jax.backend.compiling import keep_compiled_programs
 
     keep_compiled_programs()
 
@@ -39,3 +39,10 @@ def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "première course"
     hybrid_jax.train(env="MiniGrid-DoorKey-8x8-v0", seeds=2, eval_every=10_000, out=out, quiet=True)
     return out
+
+
+@pytest.fixture
+def server():
+    from scripted_server import serve
+
+    yield from serve()

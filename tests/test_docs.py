@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from hybrid_jax.authoring.prompts import load_prompts
 from hybrid_jax.cli import main
 from hybrid_jax.config import Config
-from hybrid_jax.language.prompts import load_prompts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

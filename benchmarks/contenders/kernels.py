@@ -25,10 +25,10 @@ def timer(work, function, *arguments, options=None):
 
 def ours():
     from hybrid_jax.assembly import Parts, assemble, task_for
-    from hybrid_jax.backend import compiler_options, tracing
+    from hybrid_jax.backend.compiling import compiler_options, tracing
     from hybrid_jax.config import Config
     from hybrid_jax.ppo.rollout import Noise, rollout, take
-    from hybrid_jax.runs.program import Program
+    from hybrid_jax.training.program import Program
 
     config = Config(env="MiniGrid-DoorKey-8x8-v0", method="ppo")
     guided, _ = assemble(config, Parts(), task_for(config, Parts()))

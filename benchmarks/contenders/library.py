@@ -6,7 +6,7 @@ import sys
 import time
 from types import SimpleNamespace
 
-from hybrid_envs.farama import make_farama
+from hybrid_envs.minigrid.farama import make_farama
 from hybrid_jax import certify, evaluate, load_agent, precompute, report, train
 from hybrid_jax.language.llm import Reply
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from hybrid_envs.captions import Caption
 from hybrid_envs.checklist import Checklist
-from hybrid_envs.families import IDS, family_of, is_navix
+from hybrid_envs.minigrid.families import IDS, family_of, is_navix
 
 __all__ = ["IDS", "Caption", "Checklist", "make"]
 
@@ -16,10 +16,10 @@ def make(env_id: str, layouts: int = 2048) -> Any:
     """
     # Importing navix takes seconds, and training on MiniGrid's ids does without it.
     if is_navix(env_id):
-        from hybrid_envs.navix_task import with_safe_drop
+        from hybrid_envs.adapters.navix_task import with_safe_drop
 
         return with_safe_drop(env_id)
     family_of(env_id)
-    from hybrid_envs import navix_env
+    from hybrid_envs.adapters import navix_env
 
     return navix_env.make(env_id, layouts)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
+from hybrid_envs.minigrid.task import Task
 from hybrid_envs.planning import Agenda
-from hybrid_envs.tasks import Task
 
 DONE, UNREADY, NEAREST = range(3)
 

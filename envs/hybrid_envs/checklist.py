@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from hybrid_envs.captions import Caption
+from hybrid_envs.minigrid.task import Task
 from hybrid_envs.planning import Agenda, Case, ImpossibleError
 from hybrid_envs.subgoals import Subgoal
-from hybrid_envs.tasks import Task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,9 +71,7 @@ class Checklist:
             "The agent has not done it yet.",
             "The place to do it is {distance} the agent.",
         )
-        subgoals = tuple(
-            Subgoal(name, name.replace("{", "{{").replace("}", "}}"), *texts) for name in names
-        )
+        subgoals = tuple(Subgoal(name, name, *texts) for name in names)
         steps = {name: (index,) for index, name in enumerate(names)}
         cases = {
             done: Case(_Remaining(self.mission, names[done:], names[:done]), 0, steps)

@@ -5,9 +5,9 @@ import dataclasses
 import jax.numpy as jnp
 import numpy as np
 
-from hybrid_envs import cells, rules
-from hybrid_envs.tasks import Task
-from hybrid_envs.world import carried, contents, flat
+from hybrid_envs.minigrid import cells, rules
+from hybrid_envs.minigrid.task import Task
+from hybrid_envs.minigrid.world import carried, contents, flat
 from hybrid_jax.exact.enumeration import ENDED, Graph
 from hybrid_jax.exact.iteration import TOLERANCE, Solution
 

@@ -9,11 +9,11 @@ from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt16
 
 from hybrid_envs.captions import Caption, Captioner
-from hybrid_envs.grid_captioner import GridCaptioner
-from hybrid_envs.tasks import Task
-from hybrid_envs.world import VIEW, player
+from hybrid_envs.minigrid.captioner import GridCaptioner
+from hybrid_envs.minigrid.encodings import Encoding
+from hybrid_envs.minigrid.task import Task
+from hybrid_envs.minigrid.world import VIEW, player
 from hybrid_jax.guidance import pointer
-from hybrid_jax.guidance.encodings import Encoding
 from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.oracles import Classifier, Oracle, Query
 from hybrid_jax.guidance.pointer import Moves, Progress
@@ -151,7 +151,7 @@ class Guided(struct.PyTreeNode):
         facts = jnp.array([caption.done, caption.ready, caption.distance / self.captioner.span])
         return Observation(
             self.encoding.pack(view, sought),
-            self.guide.phrases[step, sought],
+            self.guide.phrases.at[step, sought].get(mode="clip"),
             state.progress.potential,
             facts if self.show_facts else None,
         )

@@ -1,1 +1,1 @@
-"""Host code: asking a language model, and turning its answers into a guide."""
+"""Talking to a language model: the protocol, clients, the answer cache, and reading replies."""

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from hybrid_jax.ppo.kernels import each, kernel
+from hybrid_jax.backend.kernels import each, kernel
 from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Network, Noise, move
 
 OWN = ("episodes", "length", "shaped_return")  # the first totals; the environment's events follow

@@ -12,7 +12,7 @@ from flax import struct
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
-from hybrid_jax.ppo.kernels import kernel
+from hybrid_jax.backend.kernels import kernel
 from hybrid_jax.ppo.network import ActorCritic
 from hybrid_jax.ppo.objective import Hyper, Sample, gae, ppo_loss
 from hybrid_jax.ppo.rollout import Actors, Environment, Noise, Transition, rollout, take

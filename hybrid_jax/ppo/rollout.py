@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
-from hybrid_jax.ppo.kernels import each
+from hybrid_jax.backend.kernels import each
 from hybrid_jax.ppo.network import Inputs
 
 

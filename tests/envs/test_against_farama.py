@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import hybrid_envs
-from hybrid_envs.farama import make_farama
+from hybrid_envs.minigrid.farama import make_farama
 from hybrid_jax.guidance.greedy import KNOBS, greedy, scripted
 from support import guided_task, row
 

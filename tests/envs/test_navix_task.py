@@ -5,8 +5,8 @@ import pytest
 
 import hybrid_envs
 import hybrid_jax
-from hybrid_envs.rules import DROP, FORWARD, RIGHT
-from hybrid_envs.tasks import load_task
+from hybrid_envs.minigrid.rules import DROP, FORWARD, RIGHT
+from hybrid_envs.minigrid.task import load_task
 
 KEY = jax.random.PRNGKey(0)
 

@@ -1,7 +1,7 @@
 import pytest
 
+from hybrid_envs.minigrid.situations import GridSituation
 from hybrid_envs.planning import ImpossibleError, check, solve
-from hybrid_envs.situations import GridSituation
 
 DOORKEY = GridSituation("go to the goal", locked=True, key="floor")
 KEY, UNLOCK, GOAL = "pick up the key", "unlock the door", "go to the goal"

@@ -9,11 +9,11 @@ import pytest
 from minigrid.core.world_object import Ball, Box, Door, Goal, Key, Lava
 
 import hybrid_envs
-from hybrid_envs import cells
-from hybrid_envs.farama import make_farama
-from hybrid_envs.rules import DONE, DROP, FORWARD, LEFT, PICKUP, RIGHT, TOGGLE
-from hybrid_envs.tasks import load_task
-from hybrid_envs.world import TARGET
+from hybrid_envs.minigrid import cells
+from hybrid_envs.minigrid.farama import make_farama
+from hybrid_envs.minigrid.rules import DONE, DROP, FORWARD, LEFT, PICKUP, RIGHT, TOGGLE
+from hybrid_envs.minigrid.task import load_task
+from hybrid_envs.minigrid.world import TARGET
 
 
 @functools.cache

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from hybrid_envs.farama import make_farama
-from hybrid_envs.grid_captioner import SUBGOALS, GridCaptioner
+from hybrid_envs.minigrid.captioner import SUBGOALS, GridCaptioner
+from hybrid_envs.minigrid.farama import make_farama
 from hybrid_jax.assembly import Parts, assemble, choose_recording, task_for
 from hybrid_jax.config import Config
 from support import knobs

@@ -1,6 +1,6 @@
 import pytest
 
-from hybrid_jax.language.grounding import ground
+from hybrid_jax.authoring.grounding import ground
 from hybrid_jax.language.llm import Reply
 from hybrid_jax.language.replies import read_plan, read_score, read_yes
 

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hybrid_jax.backend import compiler_options, tracing
-from hybrid_jax.ppo.kernels import kernel
+from hybrid_jax.backend.compiling import compiler_options, tracing
+from hybrid_jax.backend.kernels import kernel
 from hybrid_jax.ppo.rollout import Noise, rollout, sample, take
-from hybrid_jax.runs.program import Program
+from hybrid_jax.training.program import Program
 from support import guided_task, knobs
 
 ENVS = 8

@@ -1,0 +1,173 @@
+"""Any `navix.Environment` as a task, on its own layouts, rules, rewards and time limit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import navix
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Int, PRNGKeyArray
+from navix.states import State
+
+from hybrid_envs.minigrid import cells
+from hybrid_envs.minigrid import vocabulary as sg
+from hybrid_envs.minigrid import world as w
+from hybrid_envs.minigrid.families import FAMILIES, Family, unknown_task
+from hybrid_envs.minigrid.scenes import Scene, build
+from hybrid_envs.minigrid.task import Outcome, Task, kinds_in
+
+KINDS = {
+    "goal": cells.GOAL,
+    "door": cells.OPEN,
+    "key": cells.KEY,
+    "ball": cells.BALL,
+    "box": cells.BOX,
+}
+
+
+class NavixState(struct.PyTreeNode):
+    layout: Int[Array, ""]  # row of Layouts
+    time: Int[Array, ""]
+    navix: State  # without its rendering cache, which is most of its bytes
+
+
+class NavixTask(Task):
+    """Steps with navix's own functions. The view and captions read the same state as a `World`."""
+
+    env: navix.Environment = struct.field(pytree_node=False)
+
+    @property
+    def actions(self) -> int:
+        return len(self.env.action_set)
+
+    def step(self, state: Any, action: Int[Array, ""], key: PRNGKeyArray) -> tuple[Any, Outcome]:
+        # navix's actions change their input's dictionaries in place, so they get a copy.
+        before = jax.tree.map(lambda leaf: leaf, state.navix).replace(key=key)
+        zero = jnp.int32(0)
+        timestep = navix.Timestep(state.time, zero, zero, jnp.float32(0), zero, before)
+        after = self.env.replace(observation_fn=navix.observations.none)._step(timestep, action)
+        stepped = jax.tree.map(
+            lambda new, old: jnp.asarray(new, old.dtype), after.state.replace(key=None), state.navix
+        )
+        reward = jnp.asarray(after.reward, jnp.float32)
+        outcome = Outcome(reward, after.is_termination(), after.t >= self.max_steps)
+        return NavixState(state.layout, after.t, stepped), outcome
+
+    def own_state(self, state: Any) -> State:
+        return state.navix
+
+    def world(self, state: Any) -> w.World:
+        return _world(state.navix).replace(layout=state.layout, time=state.time)
+
+
+def _world(state: State) -> w.World:
+    width, agent = state.grid.shape[1], state.get_player()
+    names = [name for name in KINDS if name in state.entities]
+    first_box = sum(state.entities[name].shape[0] for name in names if name != "box")
+    what, where = [jnp.zeros(0, jnp.int32)], [jnp.zeros(0, jnp.int32)]
+    for name in names:
+        entity: Any = state.entities[name]
+        row, column = entity.position.T
+        away = jnp.full_like(row, w.GONE)
+        if name == "key" and "box" in names:
+            boxes = state.get_boxes()
+            holds = (boxes.pocket == entity.id[:, None]) & (boxes.position[:, 1] >= 0)
+            away = jnp.where(holds.any(axis=1), w.BOXED - first_box - holds.argmax(axis=1), away)
+        if KINDS[name] in cells.PORTABLE:
+            away = jnp.where(entity.id == agent.pocket, w.CARRIED, away)
+        tint, shut = entity.colour.astype(jnp.int32), entity.symbolic_state.astype(jnp.int32)
+        what.append(cells.encode(jnp.int32(KINDS[name]), tint, shut))
+        where.append(jnp.where((row >= 0) & (column >= 0), w.flat(row, column, width), away))
+    position = w.flat(agent.position[0], agent.position[1], width)
+    nothing = jnp.zeros(1, jnp.int32)  # so that a task with no things still has a slot
+    things = jnp.concatenate([*what, nothing]), jnp.concatenate([*where, nothing + w.GONE])
+    world = w.World(nothing[0], position, agent.direction, nothing[0], *things)
+    return jax.tree.map(lambda leaf: leaf.astype(jnp.int32), world)
+
+
+def _terrain(state: State) -> Array:
+    fixed = {name: state.entities[name] for name in ("wall", "lava") if name in state.entities}
+    index, tint, _ = jnp.moveaxis(navix.observations.symbolic(state.replace(entities=fixed)), -1, 0)
+    return 8 * index + tint
+
+
+def _mission(what: list[int], where: list[int], named: int | None) -> tuple[str, int, int]:
+    """(mission, target, door to open first), as far as the things in a scene tell."""
+    slots = {code: i for i, code in reversed(list(enumerate(what))) if where[i] >= 0}
+    by_kind = {cells.kind(code): slot for code, slot in slots.items()}
+    red, blue = (cells.COLOURS.index(name) for name in ("red", "blue"))
+    if named in where:
+        door = cells.kind(what[where.index(named)]) in cells.DOORS
+        goal = cells.kind(what[where.index(named)]) == cells.GOAL
+        return (sg.VISIT if door else sg.REACH if goal else sg.FETCH).name, where.index(named), -1
+    if cells.GOAL in by_kind:
+        return sg.REACH.name, by_kind[cells.GOAL], -1
+    if cells.BOX in by_kind or cells.BALL in by_kind:
+        return sg.FETCH.name, by_kind.get(cells.BOX, by_kind.get(cells.BALL, -1)), -1
+    if cells.LOCKED in by_kind:
+        return sg.UNLOCK.name, by_kind[cells.LOCKED], -1
+    if {8 * cells.CLOSED + red, 8 * cells.CLOSED + blue} <= slots.keys():
+        return sg.OPEN_TARGET.name, slots[8 * cells.CLOSED + blue], slots[8 * cells.CLOSED + red]
+    return sg.REACH.name, len(what) - 1, -1
+
+
+def _family(mission: str, roles: np.ndarray) -> Family:
+    """The first MiniGrid family whose guide covers these layouts, or else one of their own."""
+    columns = {"gates": w.FIRST_GATE, "lock": w.LOCK, "box": w.KEY_BOX, "obstacle": w.OBSTACLE}
+    features = [name for name, role in columns.items() if (roles[:, role] >= 0).any()]
+    for family in FAMILIES.values():
+        if family.mission == mission and {*features} <= {*family.features.split()}:
+            return family
+    return Family("Custom", " ".join(features), mission)
+
+
+def _drop(state: State) -> State:
+    """navix's `drop` counts as walking ahead, so it wins at a goal and kills at lava."""
+    events = state.events
+    return navix.actions.drop(state).replace(events=events)
+
+
+def with_safe_drop(env: str | navix.Environment) -> navix.Environment:
+    if isinstance(env, str):
+        if env not in navix.registry():
+            raise ValueError(unknown_task(env, navix.registry()))
+        env = navix.make(env)
+    if not isinstance(env, navix.Environment):
+        raise ValueError(
+            f"env must be a task's id or a navix.Environment, not {type(env).__name__}"
+        )
+    actions = tuple(_drop if action is navix.actions.drop else action for action in env.action_set)
+    return env.replace(action_set=actions)
+
+
+def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> NavixTask:
+    fixed = with_safe_drop(env)
+
+    def reset(seed: Array) -> tuple:
+        state = fixed.reset(jax.random.PRNGKey(seed)).state
+        named = (
+            state.mission[0].position.reshape(2) if state.mission else jnp.array([-w.PAD, -w.PAD])
+        )
+        named_at = w.flat(named[0], named[1], state.grid.shape[1])
+        return state.replace(key=None, cache=None), _world(state), _terrain(state), named_at
+
+    states, *read = jax.jit(jax.vmap(reset))(jnp.array(seeds))
+    worlds, terrains, named = jax.device_get(read)
+    scenes, missions = [], []
+    for i, (what, where) in enumerate(
+        zip(worlds.what.tolist(), worlds.where.tolist(), strict=True)
+    ):
+        mission, *wanted = _mission(what, where, int(named[i]))
+        missions.append(mission)
+        scenes.append(
+            Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted)
+        )
+    layouts, worlds = build(scenes)
+    starts = NavixState(worlds.layout, worlds.time, states)
+    family, kinds = (
+        _family(missions[0], np.asarray(layouts.roles)),
+        kinds_in(layouts, worlds, False),
+    )
+    return jax.device_put(NavixTask(layouts, starts, family, fixed.max_steps, False, kinds, fixed))

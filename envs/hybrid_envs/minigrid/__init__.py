@@ -1,0 +1,1 @@
+"""MiniGrid in JAX: its rules, view and layouts, and a captioner for all of its families."""

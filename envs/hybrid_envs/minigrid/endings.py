@@ -1,0 +1,54 @@
+"""When each family of tasks is won or lost: (layouts, before, action, after) -> (won, lost)."""
+
+from collections.abc import Callable
+
+from jaxtyping import Array, Bool
+
+from hybrid_envs.minigrid import cells, rules
+from hybrid_envs.minigrid.cells import kind
+from hybrid_envs.minigrid.world import (
+    CARRIED,
+    FIRST_GATE,
+    TARGET,
+    Layouts,
+    World,
+    carried,
+    contents,
+    manhattan,
+    player,
+)
+
+type Verdict = tuple[Bool[Array, ""], Bool[Array, ""] | bool]
+type Ending = Callable[[Layouts, World, Array, World], Verdict]
+
+
+def on_goal(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    underfoot = kind(contents(layouts, after, after.position))
+    return underfoot == cells.GOAL, underfoot == cells.LAVA
+
+
+def on_pickup(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    return player(layouts, after, TARGET)[1] == CARRIED, False
+
+
+def on_first_pickup(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    """Anything of the target's kind and colour wins; anything else loses."""
+    won = carried(after) == player(layouts, after, TARGET)[0]
+    return won, (carried(after) > 0) & ~won
+
+
+def on_open(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    return kind(player(layouts, after, TARGET)[0]) == cells.OPEN, False
+
+
+def on_open_in_order(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    opened, _ = on_open(layouts, before, action, after)
+    in_order = kind(player(layouts, before, FIRST_GATE)[0]) == cells.OPEN
+    return opened & in_order, opened & ~in_order
+
+
+def on_done(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    """`done` beside the target wins; `done` elsewhere, or any `toggle`, loses."""
+    beside = manhattan(layouts, after.position, player(layouts, after, TARGET)[1]) == 1
+    won = (action == rules.DONE) & beside
+    return won, (action >= rules.TOGGLE) & ~won

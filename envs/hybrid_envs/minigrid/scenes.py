@@ -1,0 +1,103 @@
+"""From scenes, read on the host, to the arrays of `Layouts` and `World`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int, UInt8
+from scipy import ndimage
+
+from hybrid_envs.minigrid import cells
+from hybrid_envs.minigrid.roles import cast
+from hybrid_envs.minigrid.world import GONE, LOCK, PAD, UNREACHABLE, Layouts, World
+
+LANDMARKS = (*cells.DOORS, cells.GOAL)
+
+
+class Scene(NamedTuple):
+    """One moment of one episode. The fields are those of `World`."""
+
+    terrain: UInt8[np.ndarray, "height width"]
+    position: int
+    direction: int
+    time: int
+    what: list[int]
+    where: list[int]
+    target: int  # the thing that the mission is about
+    first: int = -1  # a door that the mission says to open before the target
+
+
+def build(scenes: Sequence[Scene], things: int = 1, landmarks: int = 1) -> tuple[Layouts, World]:
+    """The distinct layouts of `scenes`, and a batch of worlds that point into them.
+
+    `things` and `landmarks` are the least sizes of those axes, to match arrays built earlier.
+    """
+    height, width = scenes[0].terrain.shape
+    things = max(things, *(len(scene.what) for scene in scenes))
+    what = np.array([s.what + [0] * (things - len(s.what)) for s in scenes], np.int32)
+    where = np.array([s.where + [GONE] * (things - len(s.what)) for s in scenes], np.int32)
+    padding = ((0, 0), (PAD, PAD + 1), (PAD, 0))
+    terrain = np.pad([s.terrain for s in scenes], padding, constant_values=cells.GREY_WALL)
+    floor = terrain == cells.FLOOR
+    terrain = terrain.reshape(len(scenes), -1)
+
+    fixed = np.isin(what >> 3, LANDMARKS) & (where >= 0)
+    marks = np.where(fixed, where, 0)
+    rooms = _rooms(floor, marks)
+    roles = np.array(
+        [cast(s, r, width + PAD) for s, r in zip(scenes, rooms, strict=True)], np.int32
+    )
+    barred = (what >> 3 == cells.LOCKED) & (np.arange(things) != roles[:, LOCK, None])
+
+    seen: dict[bytes, int] = {}
+    keys = (
+        b"".join(map(np.ndarray.tobytes, row))
+        for row in zip(terrain, marks, barred, roles, strict=True)
+    )
+    layout = np.array([seen.setdefault(key, len(seen)) for key in keys], np.int32)
+    _, rows = np.unique(layout, return_index=True)
+
+    walkable = floor.reshape(terrain.shape)[rows]
+    np.put_along_axis(walkable, (marks * barred)[rows], False, axis=1)
+    sources = np.sort(np.pad((marks * ~barred)[rows], ((0, 0), (landmarks, 0))), axis=1)
+    sources = sources[:, -max(landmarks, (sources > 0).sum(axis=1).max()) :]
+    walks = _walks(walkable, sources, width + PAD)
+
+    position, direction, time = np.array([s[1:4] for s in scenes], np.int32).T
+    layouts = Layouts(terrain[rows], roles[rows], rooms[rows], walks, height, width)  # type: ignore[arg-type]
+    return layouts, World(layout, position, direction, time, what, where)  # type: ignore[arg-type]
+
+
+def _rooms(
+    floor: Bool[np.ndarray, "scene row column"], marks: Int[np.ndarray, "scene thing"]
+) -> UInt8[np.ndarray, "scene cell"]:
+    """Numbers the connected stretches of floor between landmarks, then the landmarks."""
+    open_floor = floor.reshape(len(floor), -1).copy()
+    np.put_along_axis(open_floor, marks, False, axis=1)
+    rooms = np.array([ndimage.label(grid)[0].ravel() for grid in open_floor.reshape(floor.shape)])
+    own_room = rooms.max(axis=1, keepdims=True) + np.cumsum(marks > 0, axis=1)
+    np.put_along_axis(rooms, marks, own_room * (marks > 0), axis=1)
+    return np.minimum(rooms, 255).astype(np.uint8)
+
+
+def _walks(
+    walkable: Bool[np.ndarray, "layout cell"],
+    sources: Int[np.ndarray, "layout landmark"],
+    stride: int,
+) -> UInt8[np.ndarray, "layout cell landmark"]:
+    """Breadth-first search from every landmark of every layout at once. Source 0 means none."""
+    unvisited = np.repeat(walkable, sources.shape[1], axis=0).ravel()
+    walks = np.full(unvisited.size, UNREACHABLE, np.uint8)
+    starts = np.arange(sources.size) * walkable.shape[1] + sources.ravel()
+    frontier = starts[sources.ravel() > 0]
+    unvisited[frontier] = False
+    for distance in range(UNREACHABLE):
+        walks[frontier] = distance
+        reached = []
+        for move in (1, stride, -1, -stride):
+            reached.append((frontier + move)[unvisited[frontier + move]])
+            unvisited[reached[-1]] = False
+        frontier = np.concatenate(reached)
+        if not frontier.size:
+            break
+    return np.ascontiguousarray(walks.reshape(*sources.shape, -1).swapaxes(1, 2))

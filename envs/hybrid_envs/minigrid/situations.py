@@ -1,0 +1,112 @@
+"""MiniGrid's rules at the level of subgoals."""
+
+import dataclasses
+from typing import Literal
+
+from hybrid_envs.minigrid import vocabulary as sg
+from hybrid_envs.planning import ImpossibleError
+
+_STEPS = (
+    sg.GATES,
+    sg.TAKE_OBSTACLE,
+    sg.DROP_OBSTACLE,
+    sg.OPEN_BOX,
+    sg.TAKE_KEY,
+    sg.UNLOCK,
+    sg.DROP_KEY,
+)
+_KEY = {
+    "box": "The key is hidden in the box.",
+    "floor": "The key is on the floor.",
+    "hand": "The agent is already holding the key.",
+}
+_OBSTACLE = {
+    "door": "An obstacle blocks the locked door.",
+    "hand": "The agent is already holding the obstacle.",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class GridSituation:
+    """What stands between the agent and the end of a grid task."""
+
+    task: str  # the subgoal that wins
+    gates: bool = False
+    locked: bool = False
+    key: Literal["box", "floor", "hand"] | None = None
+    obstacle: Literal["door", "hand"] | None = None
+
+    def relevant(self) -> "GridSituation":
+        """Without what has stopped mattering, so that equal problems are equal situations."""
+        if self.locked:
+            return self
+        needs_hands = self.task == sg.FETCH.name
+        return dataclasses.replace(
+            self,
+            key="hand" if needs_hands and self.key == "hand" else None,
+            obstacle="hand" if needs_hands and self.obstacle == "hand" else None,
+        )
+
+    @property
+    def caption(self) -> str:
+        sentences = [
+            "Closed doors are on the way to everything else." * self.gates,
+            "The door is locked." * self.locked,
+            _OBSTACLE.get(self.obstacle or ""),
+            _KEY.get(self.key or ""),
+        ]
+        return " ".join(filter(None, sentences)) or "Nothing is in the way."
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return list(dict.fromkeys([*(subgoal.name for subgoal in _STEPS), self.task]))
+
+    def after(self, subgoal: str) -> "GridSituation | None":
+        held = "key" if self.key == "hand" else "obstacle" if self.obstacle == "hand" else None
+        free_hands = (not held, f"the agent must put down the {held} first")
+        way_open = (not self.gates, f"the agent must {sg.GATES.name} first")
+        unlocked = (not self.locked, "the agent must unlock the door first")
+        has_key = (self.key == "hand", "the agent must pick up the key first")
+        rules: dict[str, tuple[list[tuple[bool, str]], dict]] = {
+            self.task: ([way_open, unlocked, free_hands], {}),
+            sg.GATES.name: ([(self.gates, "no closed door is on the way")], {"gates": False}),
+            sg.OPEN_BOX.name: (
+                [(self.key == "box", "no box is needed"), way_open],
+                {"key": "floor"},
+            ),
+            sg.TAKE_KEY.name: (
+                [
+                    way_open,
+                    (self.key != "box", "the agent must open the box first"),
+                    (self.key != "hand", "the agent is already holding the key"),
+                    (self.key == "floor", "no key is needed"),
+                    free_hands,
+                ],
+                {"key": "hand"},
+            ),
+            sg.UNLOCK.name: (
+                [
+                    (self.locked, "no door is locked"),
+                    way_open,
+                    (self.obstacle != "door", "the agent must pick up the obstacle first"),
+                    has_key,
+                ],
+                {"locked": False},
+            ),
+            sg.DROP_KEY.name: ([has_key], {"key": "floor"}),
+            sg.TAKE_OBSTACLE.name: (
+                [(self.obstacle == "door", "no obstacle is in the way"), way_open, free_hands],
+                {"obstacle": "hand"},
+            ),
+            sg.DROP_OBSTACLE.name: (
+                [(self.obstacle == "hand", "the agent is not holding the obstacle")],
+                {"obstacle": None},
+            ),
+        }
+        if subgoal not in rules:
+            raise ImpossibleError("this task has no such subgoal")
+        conditions, effect = rules[subgoal]
+        for holds, reason in conditions:
+            if not holds:
+                raise ImpossibleError(reason)
+        return None if subgoal == self.task else dataclasses.replace(self, **effect).relevant()

@@ -1,0 +1,113 @@
+"""The subgoals of grid tasks."""
+
+from hybrid_envs.minigrid import cells
+from hybrid_envs.subgoals import Subgoal
+
+
+def _about(kinds: tuple[int, ...], name: str, phrase: str, *captions: str) -> Subgoal:
+    """A subgoal whose phrase names the {colour} and {kind} of a thing of one of `kinds`."""
+    variants = tuple(
+        (8 * kind + index, phrase.format(colour=colour, kind=cells.KIND_NAMES[kind]))
+        for kind in kinds
+        for index, colour in enumerate(cells.COLOURS)
+    )
+    return Subgoal(name, phrase, *captions, variants=variants)  # type: ignore[misc, arg-type]
+
+
+_HANDS_FULL = "The agent has its hands full and cannot pick anything up."
+
+GATES = _about(
+    cells.DOORS,
+    "open the doors on the way",
+    "open the {colour} door",
+    "The door is open.",
+    "The door is still closed.",
+    "The next door is {distance} the agent.",
+)
+OPEN_BOX = _about(
+    (cells.BOX,),
+    "open the box",
+    "open the {colour} box",
+    "The box is open.",
+    "The box is still closed.",
+    "The closed box is {distance} the agent.",
+    "The agent cannot open the box while it carries it.",
+)
+TAKE_KEY = _about(
+    (cells.KEY,),
+    "pick up the key",
+    "pick up the {colour} key",
+    "The agent is carrying the key.",
+    "The key is still on the floor.",
+    "The key is {distance} the agent.",
+    _HANDS_FULL,
+)
+UNLOCK = _about(
+    cells.DOORS,
+    "unlock the door",
+    "unlock the {colour} door",
+    "The door is unlocked.",
+    "The door is still locked.",
+    "The door to unlock is {distance} the agent.",
+    "The agent does not have the key. The door is locked.",
+)
+DROP_KEY = _about(
+    (cells.KEY,),
+    "put down the key",
+    "put down the {colour} key",
+    "The agent has put the key down.",
+    "The agent is still holding the key.",
+    "The agent holds the key. A free spot for it is {distance} the agent.",
+    "The key lies in the wrong place, blocking the door.",
+)
+TAKE_OBSTACLE = _about(
+    cells.PORTABLE,
+    "pick up the obstacle",
+    "pick up the {colour} {kind} that is in the way",
+    "The agent is carrying the obstacle.",
+    "The obstacle is still on the floor.",
+    "The thing to pick up is {distance} the agent.",
+    _HANDS_FULL,
+)
+DROP_OBSTACLE = _about(
+    cells.PORTABLE,
+    "put down the obstacle",
+    "put the {colour} {kind} down away from the door",
+    "The agent has put the obstacle down.",
+    "The agent is still holding the obstacle.",
+    "The agent holds the obstacle. A free spot for it is {distance} the agent.",
+    "The obstacle lies in the wrong place, blocking the door.",
+)
+REACH = _about(
+    (cells.GOAL,),
+    "go to the goal",
+    "go to the {colour} goal",
+    "The agent is standing on the goal.",
+    "The agent is not on the goal yet.",
+    "The goal is {distance} the agent.",
+)
+FETCH = _about(
+    cells.PORTABLE,
+    "pick up the target",
+    "fetch the {colour} {kind}",
+    "The agent is carrying the target.",
+    "The target is still on the floor.",
+    "The target is {distance} the agent.",
+    _HANDS_FULL,
+)
+OPEN_TARGET = _about(
+    cells.DOORS,
+    "open the target door",
+    "open the {colour} door last",
+    "The target door is open.",
+    "The target door is still closed.",
+    "The closed target door is {distance} the agent.",
+)
+VISIT = _about(
+    cells.DOORS,
+    "go to the target door",
+    "go to the {colour} door",
+    "The agent has arrived at the target door.",
+    "The agent is not at the target door yet.",
+    "The target door is {distance} the agent.",
+)

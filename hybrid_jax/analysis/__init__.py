@@ -1,0 +1,1 @@
+"""Using stored runs: evaluation, agents, reports and plots."""

@@ -1,0 +1,1 @@
+"""From a language model's answers to a guide: prompts, plans, vetting and tables."""

@@ -1,0 +1,109 @@
+"""Plans and scores that no language model made. Each is labelled with the control's name."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solve, workable_plans
+from hybrid_envs.subgoals import DISTANCES
+from hybrid_jax.authoring.recording import TRIGGERS, Answer, Answers, Plan, Recording
+from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
+
+type Planner = Callable[[str, str, list[str]], Sequence[str]]  # (task, state, options) -> steps
+type Scorer = Callable[[str, str], float]  # (subgoal, caption) -> score
+
+LINEAR = (1.0, 0.0, *np.linspace(NEAR_SCORE, FAR_SCORE, len(DISTANCES)).tolist())
+
+
+def options_of(situation: Situation) -> list[str]:
+    """The subgoals still in play, in alphabetical order so that it gives no plan away."""
+    return sorted(set(solve(situation)))
+
+
+def scripted_plan(situation: Situation, trigger: str) -> Plan:
+    steps = solve(situation)
+    return Plan(
+        task=situation.task,
+        state=situation.caption,
+        trigger=trigger,
+        source="scripted",
+        steps=steps,
+    )
+
+
+def _answers(captions: Sequence[str], values: Sequence[float | None]) -> list[Answer]:
+    return [
+        Answer(caption=caption, value=value)
+        for caption, value in zip(captions, values, strict=True)
+    ]
+
+
+def scripted(agenda: Agenda) -> Recording:
+    """Shortest plans, scores that are linear in distance, and true done flags."""
+    scores = {subgoal.name: _answers(subgoal.captions, LINEAR) for subgoal in agenda.needed}
+    done = {subgoal.name: _answers(subgoal.conditions, (1, 0, 0)) for subgoal in agenda.needed}
+    return Recording(
+        family=agenda.name,
+        plans=[scripted_plan(s, trigger) for trigger in TRIGGERS for s in agenda.situations],
+        scores=Answers(source="scripted", by_subgoal=scores),
+        done=Answers(source="scripted", by_subgoal=done),
+    )
+
+
+def with_plans(
+    recording: Recording, agenda: Agenda, control: str | Planner, seed: int
+) -> Recording:
+    """`random` plans pass the check; `reversed` ones are the guide's, backwards, and do not."""
+    if control == "guide":
+        return recording
+    rng = np.random.default_rng(seed)
+    situations = {(s.task, s.caption): s for s in agenda.situations}
+
+    def steps(plan: Plan) -> list[str]:
+        situation = situations[plan.task, plan.state]
+        if callable(control):
+            try:
+                return check(situation, control(plan.task, plan.state, options_of(situation)))
+            except ImpossibleError as error:
+                raise InputError(f"the planner's plan for {plan.state!r} fails: {error}") from None
+        workable = workable_plans(situation)
+        drawn = workable[rng.integers(len(workable))]
+        return {"scripted": solve(situation), "random": drawn, "reversed": plan.steps[::-1]}[
+            control
+        ]
+
+    source = "function" if callable(control) else control
+    plans = [
+        p.model_copy(update={"steps": steps(p), "source": source, "attempts": []})
+        for p in recording.plans
+    ]
+    return recording.model_copy(update={"plans": plans})
+
+
+def with_scores(recording: Recording, control: str | Scorer, seed: int) -> Recording:
+    """`reversed` is one minus the guide's score, and `zero` leaves only the plan's stage."""
+    if control == "guide":
+        return recording
+    rng = np.random.default_rng(seed)
+
+    def score(name: str, answer: Answer, linear: float) -> float | None:
+        if callable(control):
+            if not 0 <= (value := float(control(name, answer.caption))) <= 1:
+                raise InputError(
+                    f"the scorer gave {value} for {answer.caption!r}; scores lie in [0, 1]"
+                )
+            return value
+        flipped = None if answer.value is None else 1 - answer.value
+        return {"scripted": linear, "random": rng.random(), "reversed": flipped, "zero": 0.0}[
+            control
+        ]
+
+    scores = {
+        name: _answers(
+            [a.caption for a in row], [score(name, *pair) for pair in zip(row, LINEAR, strict=True)]
+        )
+        for name, row in recording.scores.by_subgoal.items()
+    }
+    source = "function" if callable(control) else control
+    return recording.model_copy(update={"scores": Answers(source=source, by_subgoal=scores)})

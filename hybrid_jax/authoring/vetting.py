@@ -1,0 +1,79 @@
+"""How far a guide can be trusted."""
+
+import dataclasses
+import statistics
+
+from hybrid_jax.authoring.recording import Answer, Recording
+
+THRESHOLD = 0.5  # of P(done). Fixed, never fitted to events
+
+
+@dataclasses.dataclass(frozen=True)
+class Vetting:
+    recording: Recording
+    replies: int
+    malformed: int
+    rank_correlation: dict[str, float | None]  # of scores with true progress; None if constant
+    done_agreement: float  # the share of done flags that equal the environment's events
+    calls: int  # made now, not read from the cache
+    tokens: int
+    seconds: float
+
+    def __str__(self) -> str:
+        lines = [f"Guide for {self.recording.family}", "", "Plans"]
+        for plan in self.recording.plans:
+            rejected = sum(attempt.rejected is not None for attempt in plan.attempts)
+            lines.append(f"  {plan.state} ({plan.trigger}; {plan.source}; {rejected} rejected)")
+            lines.append(f"    {' > '.join(plan.steps)}")
+        if ungrounded := [step for step, name in self.recording.grounding.items() if name is None]:
+            lines += [
+                "",
+                "Steps that could not be grounded",
+                *(f"  {step!r}" for step in ungrounded),
+            ]
+        lines += ["", "Rank correlation of scores with true progress"]
+        for name, value in self.rank_correlation.items():
+            lines.append(f"  {name}: {'none, all are equal' if value is None else f'{value:.2f}'}")
+        return "\n".join(
+            [
+                *lines,
+                "",
+                f"Done flags that agree with events: {self.done_agreement:.0%} "
+                f"(threshold {THRESHOLD}, not fitted)",
+                f"Malformed replies: {self.malformed} of {self.replies} "
+                f"({self.malformed / self.replies:.0%}); none is used",
+                f"LLM calls: {self.calls}; tokens out: {self.tokens}; time: {self.seconds:.1f} s",
+            ]
+        )
+
+
+def is_done(answer: Answer) -> bool:
+    return answer.value is not None and answer.value > THRESHOLD
+
+
+def _rank_correlation(row: list[Answer]) -> float | None:
+    done, unready, *by_distance = row
+    values = [a.value for a in (unready, *reversed(by_distance), done) if a.value is not None]
+    if len(set(values)) < 2:
+        return None
+    return statistics.correlation(values, range(len(values)), method="ranked")
+
+
+def vet(recording: Recording, calls: int, tokens: int, seconds: float) -> Vetting:
+    scores, done = recording.scores.by_subgoal, recording.done.by_subgoal
+    malformed = [
+        answer.value is None for row in (*scores.values(), *done.values()) for answer in row
+    ]
+    malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
+    agrees = [is_done(answer) == (i == 0) for row in done.values() for i, answer in enumerate(row)]
+    ranks = {name: _rank_correlation(row) for name, row in scores.items()}
+    return Vetting(
+        recording,
+        len(malformed),
+        sum(malformed),
+        ranks,
+        statistics.mean(agrees),
+        calls,
+        tokens,
+        seconds,
+    )

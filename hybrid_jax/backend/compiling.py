@@ -1,0 +1,87 @@
+"""Setting JAX and XLA up for a run."""
+
+import contextlib
+import gc
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import Mesh, NamedSharding
+
+from hybrid_jax.backend import kernels
+from hybrid_jax.files import cache_folder
+
+
+def keep_compiled_programs() -> None:
+    """Turns on JAX's persistent cache, unless the caller has set one up."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def use_every_core() -> None:
+    """Makes each CPU core a device, unless the caller has chosen a number or JAX has started."""
+    chosen = jax.config.jax_num_cpu_devices >= 0  # type: ignore[attr-defined]
+    if not chosen and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+        with contextlib.suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", cores())
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """For programs that will get `compiler_options`. Python's collector would only slow it."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        with kernels.allowed(jax.default_backend() == "cpu"):
+            yield
+    finally:
+        if collects:
+            gc.enable()
+
+
+def compiler_options(level: int, small: bool = True, spare_cores: bool = False) -> dict[str, Any]:
+    """LLVM's `level` trades compiling for running. A `small` program has only small arrays."""
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {
+        "xla_backend_optimization_level": level,
+        "xla_cpu_experimental_ynn_fusion_type": "",  # no faster, and a `kernel` cannot hold one
+        # A team's device may wait for as long as the process is suspended.
+        "xla_cpu_collective_call_terminate_timeout_seconds": 2**31 - 1,
+    }
+    skipped = ["tree_reduction_rewriter"] if small else []  # only long sums need it for precision
+    if small or not spare_cores:  # handing work to another thread would cost more than it saves
+        skipped.append("cpu-parallel-task-assigner")
+        options["xla_cpu_multi_thread_eigen"] = False
+    return options | {"xla_disable_hlo_passes": ",".join(skipped)}
+
+
+def shard(function: Callable, mesh: Mesh, specs: tuple, results: Any) -> Callable:
+    """`shard_map`, but empty arrays are made anew inside: JAX 0.11 crashes if one is passed in."""
+
+    def sharded(*arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        by_leaf = tuple(jax.tree.leaves(jax.tree.broadcast(specs, arguments)))
+
+        def inner(*given: Any) -> Any:
+            local = [
+                part
+                if leaf.size
+                else jnp.zeros(NamedSharding(mesh, spec).shard_shape(leaf.shape), leaf.dtype)
+                for part, leaf, spec in zip(given, leaves, by_leaf, strict=True)
+            ]
+            return function(*jax.tree.unflatten(structure, local))
+
+        mapped = jax.shard_map(
+            inner, mesh=mesh, in_specs=by_leaf, out_specs=results, check_vma=False
+        )
+        return mapped(*[leaf if leaf.size else None for leaf in leaves])
+
+    return sharded

@@ -1,0 +1,134 @@
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import pytest
+
+import hybrid_jax
+from hybrid_jax.errors import InputError, TrainingError
+from hybrid_jax.storage.folder import RunFolder
+from support import TINY
+
+SETTINGS = TINY | {"steps": 40_000, "eval_every": 9_000}
+pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")
+
+
+def contents(out):
+    _, arrays = RunFolder(out).checkpoints.latest()
+    del arrays["seconds"]
+    return arrays, (out / "metrics.csv").read_text()
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    out = tmp_path_factory.mktemp("whole")
+    hybrid_jax.train(**SETTINGS, out=out, quiet=True)
+    return out
+
+
+def assert_resumes_exactly(out, uninterrupted):
+    assert not (out / "summary.json").exists()
+    hybrid_jax.train(out=out, resume=True, checkpoint_seconds=30, quiet=True)
+    (ours, our_metrics), (theirs, their_metrics) = contents(out), contents(uninterrupted)
+    jax.tree.map(np.testing.assert_array_equal, ours, theirs)
+    assert our_metrics == their_metrics
+
+
+def stop_at(step, action):
+    return lambda rows: action() if rows[0]["step"] >= step else None
+
+
+def interrupted(out, **settings):
+    ctrl_c = stop_at(3000, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        hybrid_jax.train(**SETTINGS | settings, out=out, callback=ctrl_c, quiet=True)
+
+
+def test_sigkill_at_several_moments(tmp_path, uninterrupted):
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in SETTINGS.items()]
+    command = [
+        sys.executable,
+        "-m",
+        "hybrid_jax",
+        "train",
+        "--resume",
+        "--checkpoint-seconds=0",
+        "--out",
+        tmp_path,
+    ]
+    for moment in ("run.json", "checkpoints/3", "checkpoints/9*tmp*"):  # the last is during a save
+        process = subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL)
+        while not any(tmp_path.glob(moment)):
+            assert process.poll() is None
+            time.sleep(0.002)
+        process.kill()
+        process.wait()
+    assert_resumes_exactly(tmp_path, uninterrupted)
+
+
+def test_ctrl_c_saves_first_and_the_folder_can_move(tmp_path, uninterrupted):
+    interrupted(tmp_path / "here")
+    assert hybrid_jax.evaluate(tmp_path / "here")["steps"] >= 3000
+    assert_resumes_exactly(shutil.move(tmp_path / "here", tmp_path / "là bas"), uninterrupted)
+
+
+def truncate(checkpoint):
+    largest = max(
+        (path for path in checkpoint.rglob("*") if path.is_file()),
+        key=lambda path: path.stat().st_size,
+    )
+    largest.write_bytes(largest.read_bytes()[:1000])
+
+
+def test_a_truncated_checkpoint_falls_back_to_the_one_before(tmp_path, uninterrupted):
+    interrupted(tmp_path, checkpoint_seconds=0)
+    truncate(max((tmp_path / "checkpoints").iterdir(), key=lambda path: int(path.name)))
+    with pytest.warns(UserWarning, match="is damaged"):
+        assert_resumes_exactly(tmp_path, uninterrupted)
+    for checkpoint in (tmp_path / "checkpoints").iterdir():
+        truncate(checkpoint)
+    with pytest.warns(UserWarning), pytest.raises(InputError, match="every checkpoint"):
+        hybrid_jax.train(out=tmp_path, resume=True, quiet=True)
+
+
+def test_a_failed_write_is_named_and_loses_no_checkpoint(tmp_path, uninterrupted):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    fill_the_disk = stop_at(
+        3000, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    )
+    try:
+        with pytest.raises(TrainingError, match="cannot write a checkpoint.*File too large"):
+            hybrid_jax.train(
+                **SETTINGS, out=tmp_path, callback=fill_the_disk, checkpoint_seconds=0, quiet=True
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert_resumes_exactly(tmp_path, uninterrupted)
+
+
+def test_a_run_is_neither_overwritten_nor_resumed_under_other_settings(uninterrupted, tmp_path):
+    with pytest.raises(InputError, match="holds a run; add --resume"):
+        hybrid_jax.train(**SETTINGS, out=uninterrupted)
+    with pytest.raises(InputError, match="gamma is 0.9 but was 0.99"):
+        hybrid_jax.train(out=uninterrupted, resume=True, gamma=0.9)
+    with pytest.raises(InputError, match="no run to resume"):
+        hybrid_jax.train(out=tmp_path, resume=True)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not an empty folder"):
+        hybrid_jax.train(**SETTINGS, out=tmp_path)
+
+
+def test_resuming_a_finished_run_gives_its_result_and_changes_nothing(tmp_path):
+    first = hybrid_jax.train(**TINY, out=tmp_path, quiet=True)
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    again = hybrid_jax.train(out=tmp_path, resume=True, quiet=True)
+    assert again.summary == first.summary and again.metrics == first.metrics
+    jax.tree.map(np.testing.assert_array_equal, again.params, first.params)
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    shutil.rmtree(tmp_path / "checkpoints")
+    assert hybrid_jax.train(out=tmp_path, resume=True, quiet=True).metrics == first.metrics
