@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True, scope="session")
 def _compile_each_program_once():
-    from hybrid_jax.backend.compiling import keep_compiled_programs
+    from hybrid_jax.backend.cache import keep_compiled_programs
 
     keep_compiled_programs()
 

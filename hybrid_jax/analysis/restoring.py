@@ -7,7 +7,7 @@ import jax
 
 from hybrid_envs import IDS
 from hybrid_jax.assembly import Parts, assemble, task_for
-from hybrid_jax.backend.compiling import keep_compiled_programs
+from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork

@@ -11,14 +11,6 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding
 
 from hybrid_jax.backend import kernels
-from hybrid_jax.files import cache_folder
-
-
-def keep_compiled_programs() -> None:
-    """Turns on JAX's persistent cache, unless the caller has set one up."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def cores() -> int:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
-from hybrid_jax.backend.compiling import keep_compiled_programs
+from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.exact.enumeration import ENDED, Graph, enumerate_states

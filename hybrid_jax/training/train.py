@@ -12,7 +12,8 @@ import jax
 
 from hybrid_jax.analysis.restoring import restore
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
-from hybrid_jax.backend.compiling import keep_compiled_programs, use_every_core
+from hybrid_jax.backend.cache import keep_compiled_programs
+from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.budgets import with_budget
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
