@@ -1,1 +1,1 @@
-"""Exact answers by value iteration, in float64."""
+"""Exact answers by policy iteration, in float64."""

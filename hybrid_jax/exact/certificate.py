@@ -11,17 +11,20 @@ import numpy as np
 from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
-from hybrid_jax.errors import InputError
-from hybrid_jax.exact.enumeration import ENDED, Graph, enumerate_states
-from hybrid_jax.exact.iteration import MDP, compare
+from hybrid_jax.errors import InputError, one_line
+from hybrid_jax.exact.comparison import Problem, compare
+from hybrid_jax.exact.enumeration import Graph, enumerate_states
+from hybrid_jax.exact.iteration import Dynamics
 from hybrid_jax.exact.witness import Witness, find_witness
-from hybrid_jax.guidance.guided import Knobs
+from hybrid_jax.guidance.guided import Guided, Knobs
 
 DRAWS = 20_000  # reset seeds: enough to meet all 816 first states of DoorKey-6x6
 
 
 @dataclasses.dataclass(frozen=True)
 class Certificate:
+    """The verdict on one task and guide, with the evidence for it."""
+
     env: str
     shaping: str
     guide: dict[str, Any]
@@ -35,7 +38,7 @@ class Certificate:
     return_lost: float  # true return given up by the shaped optimum, averaged over first states
     most_return_lost: float  # the same, from the first state that loses most
     invariant: bool
-    witness: Witness | None
+    witness: Witness | None  # None if the optimal actions agree
 
     def __str__(self) -> str:
         steps = self.shortest_solution
@@ -48,15 +51,20 @@ class Certificate:
             + ("mean {mean:.4f}, min {min}, max {max}".format(**steps) if steps else "none"),
             f"  optimal actions agree in every state: {'yes' if self.actions_agree else 'no'}",
             f"  largest error in V̂ = V − Φ: {self.max_error:.2g}",
-            f"  true return lost by the shaped optimum: {self.return_lost:.4f} on average "
-            f"over first states, {self.most_return_lost:.4f} at most",
+            f"  true return lost by the shaped optimum: {self.return_lost:.4g} on average "
+            f"over first states, {self.most_return_lost:.4g} at most",
             "The problem solved:",
             *(f"  {sentence}" for sentence in self.problem),
         ]
-        return "\n".join(lines + ([str(self.witness)] if self.witness else []))
+        if self.witness:
+            lines += str(self.witness).splitlines()
+        elif not self.invariant:
+            lines.append("Only the values differ: the optimal actions are the same in every state.")
+        return "\n".join(map(one_line, lines))
 
 
-def _problem(config: Config) -> list[str]:
+def _describe(config: Config) -> list[str]:
+    """Sentences that say exactly which problem is solved."""
     counters = [
         f"{name} = {value}" for name, value in (("H", config.period), ("B", config.budget)) if value
     ]
@@ -71,6 +79,7 @@ def _problem(config: Config) -> list[str]:
 
 
 def _shortest_solution(graph: Graph) -> dict[str, float] | None:
+    """The fewest steps that win, over the first states that can be won."""
     steps, previous = np.where(graph.change.won.any(axis=1), 1, np.inf), np.zeros(0)
     while not np.array_equal(steps, previous):
         previous, steps = (
@@ -83,19 +92,43 @@ def _shortest_solution(graph: Graph) -> dict[str, float] | None:
     )
 
 
-def _widened(array: np.ndarray) -> jax.Array:
-    return jnp.asarray(array, bool if array.dtype == bool else jnp.float64)
+def _problem(graph: Graph, guided: Guided, knobs: Knobs) -> Problem:
+    """The enumerated states as an MDP, with F from training's own shaping function in float64."""
+
+    def widened(array: np.ndarray) -> jax.Array:
+        return jnp.asarray(array, bool if array.dtype == bool else jnp.float64)
+
+    with jax.enable_x64(True):
+        change = jax.tree.map(widened, graph.change)
+        bonus = np.asarray(guided.shaped(jnp.zeros_like(change.before), change, knobs))
+    state, action = np.indices(bonus.shape).reshape(2, -1)
+    dynamics = Dynamics(
+        bonus.shape, state, action, graph.successor.ravel(), np.ones(bonus.size), float(knobs.gamma)
+    )
+    potential = float(knobs.scale) * np.asarray(change.before)[:, 0]
+    return Problem(dynamics, graph.reward.astype(float).ravel(), bonus.ravel(), potential)
 
 
 def certify(config: Config | str | Path | None = None, **settings: Any) -> Certificate:
-    """Solves the task shaped and unshaped. Settings are `train`'s.
+    """Solves a task with and without shaping, over every state that can be reached.
 
-    Unless a config or the settings say otherwise, replanning is off.
+    Args:
+        config: a `Config` or a YAML file. Without one, replanning is off.
+        **settings: as for `train`; they override `config`.
+
+    Returns:
+        The verdict `invariant`, and a `witness` if shaping changes the optimal actions.
+
+    Example:
+        >>> certify(env="MiniGrid-DoorKey-5x5-v0", scores="random", scale=20).invariant
+        True
     """
     base = config or Config(period=0, budget=0, layouts=DRAWS)
     config, parts = configure(base, settings)
     if config.method != "hybrid":
         raise InputError("plain PPO has no shaping to certify; use method hybrid")
+    if swept := sorted({"gamma", "scale"} & set(config.sweep or ())):
+        raise InputError(f"a certificate is for one value of {swept[0]}; take it out of the sweep")
     keep_compiled_programs()
     task = task_for(config, parts)
     guided, recording = assemble(config, parts, task)
@@ -105,21 +138,12 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     guided = guided.replace(task=task.replace(starts=training))
     numbers: tuple[Any, ...] = config.gamma, 1.0, config.scale, config.period, config.budget
     graph = enumerate_states(guided, Knobs(*numbers))
-    with jax.enable_x64(True):
-        reward, change = jax.tree.map(_widened, (graph.reward, graph.change))
-        successor, goes_on = np.maximum(graph.successor, 0), graph.successor != ENDED
-        true, shaped = (
-            MDP(jnp.asarray(successor[..., None]), jnp.asarray(goes_on[..., None]), r)
-            for r in (reward, guided.shaped(reward, change, Knobs(*numbers)))
-        )
-        solution = compare(
-            true, shaped, config.scale * np.asarray(change.before[:, 0]), config.gamma
-        )
+    solution = compare(_problem(graph, guided, Knobs(*numbers)))
     return Certificate(
         env=config.env,
         shaping=config.shaping,
         guide=recording.sources,
-        problem=_problem(config),
+        problem=_describe(config),
         start_states=graph.starts,
         env_states=graph.env_states,
         augmented_states=len(graph.rows),
@@ -129,5 +153,5 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
         return_lost=float(solution.lost[: graph.starts].mean()),
         most_return_lost=float(solution.lost[: graph.starts].max()),
         invariant=solution.invariant,
-        witness=None if solution.invariant else find_witness(guided.task, graph, solution),
+        witness=find_witness(guided.task, graph, solution),
     )

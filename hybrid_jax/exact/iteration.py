@@ -1,84 +1,112 @@
-"""Value iteration, and the comparison of a shaped problem with the true one.
-
-Call these under `jax.enable_x64`.
-"""
+"""Solving a finite MDP by policy iteration, in float64, with a bound on what rounding can do."""
 
 import dataclasses
+from collections.abc import Callable
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
-TOLERANCE = 1e-8  # of V̂ = V − Φ, and between actions that count as equally good
+ROUNDING = 1e-14  # the most that rounding changes a sum by, as a share of the size of its terms
+HEAD_START = 200  # sweeps of value iteration that choose the first policy
 
-
-class MDP(struct.PyTreeNode):
-    """Each action has a few branches. Chances that sum to less than 1 leave the rest to ending."""
-
-    successor: Int[Array, "state action branch"]
-    chance: Float[Array, "state action branch"]
-    reward: Float[Array, "state action"]  # expected
-
-    def under(self, policy: Int[np.ndarray, "state"]) -> "MDP":
-        """The problem with only the policy's action left."""
-        return jax.tree.map(lambda leaf: leaf[np.arange(len(policy)), policy][:, None], self)
-
-
-@jax.jit
-def value_iteration(mdp: MDP, gamma: float) -> Float[Array, "state action"]:
-    """Q*, by Q ← r + γ E[max Q'] until it moves by no more than rounding does."""
-
-    def backup(value: Array) -> Array:
-        return mdp.reward + gamma * (mdp.chance * value[mdp.successor]).sum(axis=-1)
-
-    def unsettled(carry: tuple[Array, Array]) -> Array:
-        value, previous = carry
-        return jnp.abs(value - previous).max() > 1e-14 * jnp.maximum(1, jnp.abs(value).max())
-
-    start = jnp.zeros(len(mdp.reward))
-    value, _ = jax.lax.while_loop(
-        unsettled, lambda c: (backup(c[0]).max(axis=1), c[0]), (start, start + 1)
-    )
-    return backup(value)
-
-
-def policy_value(
-    mdp: MDP, policy: Int[np.ndarray, "state"], gamma: float
-) -> Float[np.ndarray, "state"]:
-    return np.asarray(value_iteration(mdp.under(policy), gamma))[:, 0]
-
-
-def _optimal(q: np.ndarray) -> np.ndarray:
-    return q >= q.max(axis=1, keepdims=True) - TOLERANCE
+type ByState = Float[np.ndarray, "state"]
+type ByAction = Float[np.ndarray, "state action"]
+type ByBranch = Float[np.ndarray, "branch"]
+type Policy = Int[np.ndarray, "state"]
 
 
 @dataclasses.dataclass(frozen=True)
-class Solution:
-    """A problem solved with and without shaping."""
+class Dynamics:
+    """An MDP without its rewards. A branch is one thing that an action can lead to."""
 
-    q: Float[np.ndarray, "state action"]
-    shaped_q: Float[np.ndarray, "state action"]
-    max_error: float  # the largest |V̂ − (V − Φ)|
-    lost: Float[np.ndarray, "state"]  # true return given up by a policy that is optimal when shaped
+    shape: tuple[int, int]  # the numbers of states and of actions
+    state: Int[np.ndarray, "branch"]
+    action: Int[np.ndarray, "branch"]
+    successor: Int[np.ndarray, "branch"]  # −1 where the episode ends
+    chance: ByBranch  # sums to 1 over the branches of each state and action
+    gamma: float
+
+    def expected(self, outcome: ByBranch) -> ByAction:
+        """The mean of `outcome` over the branches of each state and action."""
+        pairs = self.state * self.shape[1] + self.action
+        return np.bincount(pairs, self.chance * outcome).reshape(self.shape)
+
+    def after(self, value: ByState) -> ByBranch:
+        """The value of the state that each branch leads to, or 0 if the episode ends."""
+        return np.append(value, 0.0)[self.successor]
+
+    def backup(self, reward: ByAction, value: ByState) -> ByAction:
+        """Q = r + γ E[V']."""
+        return reward + self.gamma * self.expected(self.after(value))
+
+    def advantage(self, reward: ByAction, value: ByState) -> ByAction:
+        """Q − V = r + γ E[V' − V] − (1 − γ) V. This form keeps its digits when γ is near 1."""
+        rise = self.expected(self.after(value) - value[self.state])
+        return reward + self.gamma * rise - (1 - self.gamma) * value[:, None]
+
+
+def evaluator(dynamics: Dynamics, policy: Policy) -> Callable[[ByAction], ByState]:
+    """A function from rewards to the policy's value, which solves V = r + γ P V."""
+    states, taken = len(policy), dynamics.action == policy[dynamics.state]
+    state, successor = dynamics.state[taken], dynamics.successor[taken]
+    chance, goes_on = dynamics.chance[taken], successor >= 0
+    chain = Dynamics((states, 1), state, np.zeros_like(state), successor, chance, dynamics.gamma)
+    moves = sparse.csc_array((chance[goes_on], (state[goes_on], successor[goes_on])), (states,) * 2)
+    # Pivots stay on the diagonal, so a small value is never computed from unrelated large ones.
+    system = splu(sparse.eye_array(states, format="csc") - chain.gamma * moves, diag_pivot_thresh=0)
+
+    def evaluate(reward: ByAction) -> ByState:
+        own = np.take_along_axis(reward, policy[:, None], axis=1)
+        value = system.solve(own[:, 0])
+        return value + system.solve(chain.advantage(own, value)[:, 0])  # wins back lost digits
+
+    return evaluate
+
+
+@dataclasses.dataclass(frozen=True)
+class Optimum:
+    """The solution of one MDP."""
+
+    q: ByAction
+    regret: ByAction  # V − Q, and exactly 0 where rounding could explain it
 
     @property
-    def value(self) -> Float[np.ndarray, "state"]:
-        return self.q.max(axis=1)
-
-    @property
-    def agrees(self) -> Bool[np.ndarray, "state"]:
-        """Whether the two sets of optimal actions are the same."""
-        return (_optimal(self.q) == _optimal(self.shaped_q)).all(axis=1)
-
-    @property
-    def invariant(self) -> bool:
-        return bool(self.agrees.all() and self.max_error < TOLERANCE)
+    def optimal(self) -> Bool[np.ndarray, "state action"]:
+        return self.regret == 0
 
 
-def compare(mdp: MDP, shaped: MDP, potential: Float[np.ndarray, "state"], gamma: float) -> Solution:
-    q, shaped_q = (np.asarray(value_iteration(problem, gamma)) for problem in (mdp, shaped))
-    error = np.abs(shaped_q.max(axis=1) - (q.max(axis=1) - potential)).max()
-    lost = q.max(axis=1) - policy_value(mdp, shaped_q.argmax(axis=1), gamma)
-    return Solution(q, shaped_q, float(error), lost)
+def _first_policy(dynamics: Dynamics, reward: ByAction) -> Policy:
+    """Value iteration spreads a rare reward cheaply, but can take 1 / (1 − γ) sweeps to settle."""
+    value = np.zeros(len(reward))
+    for _ in range(HEAD_START):
+        q = dynamics.backup(reward, value)
+        previous, value = value, q.max(axis=1)
+        if np.array_equal(value, previous):
+            break
+    return q.argmax(axis=1)
+
+
+def find_optimum(dynamics: Dynamics, reward: ByAction, size: ByAction) -> Optimum:
+    """Policy iteration. `size` is the magnitude of the terms that each reward was summed from.
+
+    Two actions tie when their values differ by no more than the rounding of the rewards that each
+    leads to. So the answer depends neither on the rewards' unit nor on states out of reach.
+    """
+    policy, states = _first_policy(dynamics, reward), np.arange(len(reward))
+    while True:
+        evaluate = evaluator(dynamics, policy)
+        value = evaluate(reward)
+        terms = size + dynamics.gamma * dynamics.expected(
+            np.abs(dynamics.after(value) - value[dynamics.state])
+        )
+        noise = ROUNDING * dynamics.backup(terms, evaluate(terms)) + np.finfo(float).tiny
+        noise += noise[states, policy][:, None]
+        advantage = dynamics.advantage(reward, value)
+        advantage[np.abs(advantage) <= noise] = 0
+        advantage[states, policy] = 0
+        improves = advantage.max(axis=1) > 0
+        if not improves.any():
+            return Optimum(dynamics.backup(reward, value), np.abs(advantage))
+        policy = np.where(improves, advantage.argmax(axis=1), policy)

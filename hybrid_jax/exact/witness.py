@@ -1,4 +1,4 @@
-"""A state that shows a violation, and what each optimal policy does from it."""
+"""A state where shaping changes the optimal actions, and what each optimal policy does from it."""
 
 import dataclasses
 
@@ -8,8 +8,9 @@ import numpy as np
 from hybrid_envs.minigrid import cells, rules
 from hybrid_envs.minigrid.task import Task
 from hybrid_envs.minigrid.world import carried, contents, flat
+from hybrid_jax.exact.comparison import Solution
 from hybrid_jax.exact.enumeration import ENDED, Graph
-from hybrid_jax.exact.iteration import TOLERANCE, Solution
+from hybrid_jax.exact.iteration import Policy
 
 ACTION_NAMES = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
 SYMBOLS = "?.#?_KOBG~DL"  # by kind of cell
@@ -17,6 +18,8 @@ SYMBOLS = "?.#?_KOBG~DL"  # by kind of cell
 
 @dataclasses.dataclass(frozen=True)
 class Witness:
+    """A counterexample: one state, and different optimal actions from it."""
+
     grid: list[str]
     carrying: str
     pointer: int
@@ -25,10 +28,14 @@ class Witness:
     return_lost: float
 
     def __str__(self) -> str:
+        harm = (
+            f"the shaped optimum loses {self.return_lost:.4g}"
+            if self.return_lost
+            else "shaping loses nothing, but rules out an optimal action"
+        )
         return "\n".join(
             [
-                f"From this state (carrying {self.carrying}, k = {self.pointer}) "
-                f"the shaped optimum loses {self.return_lost:.4f}:",
+                f"From this state (carrying {self.carrying}, k = {self.pointer}) {harm}:",
                 *(f"  {row}" for row in self.grid),
                 f"  true optimum:   {' '.join(self.true_actions)}",
                 f"  shaped optimum: {' '.join(self.shaped_actions)}",
@@ -36,26 +43,31 @@ class Witness:
         )
 
 
-def _actions(graph: Graph, q: np.ndarray, state: int) -> list[str]:
-    """The greedy actions from `state`, to the episode's end or to a loop."""
-    names = ACTION_NAMES if q.shape[1] == rules.ACTIONS else [str(a) for a in range(q.shape[1])]
+def _actions(graph: Graph, policy: Policy, state: int) -> list[str]:
+    """The policy's actions from `state`, to the episode's end or to a loop."""
+    count = graph.successor.shape[1]
+    names = ACTION_NAMES if count == rules.ACTIONS else [str(action) for action in range(count)]
     visited: dict[int, str] = {}
     while state != ENDED and state not in visited:
-        action = q[state].argmax()
-        visited[state] = names[action]
-        state = graph.successor[state, action]
-    looped = (
-        []
-        if state == ENDED
-        else [f"(the last {len(visited) - list(visited).index(state)} for ever)"]
-    )
-    return [*visited.values(), *looped]
+        visited[state] = names[policy[state]]
+        state = graph.successor[state, policy[state]]
+    if state == ENDED:
+        return list(visited.values())
+    return [*visited.values(), f"(the last {len(visited) - list(visited).index(state)} for ever)"]
 
 
-def find_witness(task: Task, graph: Graph, solution: Solution) -> Witness:
-    """The first state that loses most; failing that, any that does, or whose actions differ."""
+def find_witness(task: Task, graph: Graph, solution: Solution) -> Witness | None:
+    """The clearest counterexample, or None if the optimal actions agree in every state.
+
+    It is the first state that loses most. If no first state loses, it is the state that loses
+    most, and if none does, a state where shaping breaks a tie.
+    """
     candidates = solution.lost[: graph.starts], solution.lost, ~solution.agrees
-    state = next((int(c.argmax()) for c in candidates if c.max() > TOLERANCE), 0)
+    state = next((int(harm.argmax()) for harm in candidates if harm.max() > 0), None)
+    if state is None:
+        return None
+    # Among its own optimal actions, the true policy prefers one that shaping rules out.
+    true_policy = (solution.optimal * (2 - solution.shaped_optimal)).argmax(axis=1)
     augmented = graph.packing.unpack(jnp.asarray(graph.rows[state]))
     assert augmented.progress is not None
     world, layouts = task.world(augmented.env), task.layouts
@@ -67,7 +79,7 @@ def find_witness(task: Task, graph: Graph, solution: Solution) -> Witness:
         grid=["".join(row) for row in symbols],
         carrying=cells.KIND_NAMES.get(cells.kind(int(carried(world))), "nothing"),
         pointer=int(augmented.progress.pointer),
-        true_actions=_actions(graph, solution.q, state),
-        shaped_actions=_actions(graph, solution.shaped_q, state),
+        true_actions=_actions(graph, true_policy, state),
+        shaped_actions=_actions(graph, solution.shaped_policy, state),
         return_lost=float(solution.lost[state]),
     )
