@@ -2,15 +2,17 @@
 
 import argparse
 import io
+import math
+import os
 import sys
 import typing
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from hybrid_jax import commands
 from hybrid_jax.config import SETTINGS
-from hybrid_jax.errors import InputError, LLMError, TrainingError, unknown
+from hybrid_jax.errors import InputError, LLMError, TrainingError, one_line, unknown
 
 CERTIFY_SETTINGS = (
     *("env", "guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
@@ -19,6 +21,8 @@ CERTIFY_SETTINGS = (
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports only the options that were given, and raises our own error for a mistake."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(argument_default=argparse.SUPPRESS, allow_abbrev=False, **options)
 
@@ -26,17 +30,35 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
-def _positive(kind: type) -> Any:
-    def positive_number(text: str) -> float:
-        if not kind(text) > 0:
-            raise ValueError(text)
-        return kind(text)
+def _number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callable[[str], float]:
+    """An option's type: a finite number from `low` to `high`, which may be written like 1e3."""
 
-    return positive_number
+    def read(text: str) -> float:
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if math.isfinite(number) and low <= number <= high and kind(number) == number:
+            return kind(number)
+        what = "a whole number" if kind is int else "a finite number"
+        span = f" from {low:,} to {high:,}" if math.isfinite(high) else ""
+        raise argparse.ArgumentTypeError(f"must be {what}{span}, not {text!r}")
+
+    return read
+
+
+def _path(text: str) -> str:
+    """An option's type: a path. An empty one usually comes from a shell variable that is unset."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    path = os.path.expanduser(text)
+    return os.path.abspath(path) if path.startswith("~") else path  # ~name, but no such user
 
 
 def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str], defaults: bool) -> None:
-    parser.add_argument("config", nargs="?", help="a YAML file of settings, which options override")
+    parser.add_argument(
+        "config", nargs="?", type=_path, help="a YAML file of settings, which options override"
+    )
     for field in (SETTINGS[name] for name in names):
         choices = (
             typing.get_args(field.type) if typing.get_origin(field.type) is typing.Literal else ()
@@ -56,14 +78,23 @@ def _add_llm_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--llm", required=True, help="ollama:MODEL or openai:MODEL")
     add("--url", help="the server (default: OLLAMA_HOST or OPENAI_BASE_URL)")
-    add("--timeout", type=_positive(float), help="seconds to wait for one reply (default: 300)")
-    add("--context", type=_positive(int), help="the model's context, in tokens (default: 4096)")
-    add("--workers", type=_positive(int), help="requests in flight at once")
-    add("--prompts", help="a YAML file that replaces any of: plan, replan, score, done")
-    add("--cache", help="the answer cache's folder")
+    add(
+        "--timeout",
+        type=_number(float, 0.001, 10**6),
+        help="seconds to wait for one reply (default: 300)",
+    )
+    add(
+        "--context",
+        type=_number(int, 1, 10**8),
+        help="the model's context, in tokens (default: 4096)",
+    )
+    add("--workers", type=_number(int, 1, 1024), help="requests in flight at once")
+    add("--prompts", type=_path, help="a YAML file that replaces any of: plan, replan, score, done")
+    add("--cache", type=_path, help="the answer cache's folder")
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
+    """The parser of the whole command line, and each command's own parser by name."""
     root = _Parser(
         prog="hybrid-jax", description="LLM-guided PPO with policy-invariant reward shaping."
     )
@@ -74,14 +105,14 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     }
     train, precompute, verify, certify, audit, evaluate, report = by_name.values()
 
-    train.add_argument("--out", help="the run folder (default: a new one under runs/)")
+    train.add_argument("--out", type=_path, help="the run folder (default: a new one under runs/)")
     train.add_argument("--resume", action="store_true", help="go on with the run in --out")
     _add_settings(train, SETTINGS, defaults=True)
     _add_settings(certify, CERTIFY_SETTINGS, defaults=False)
 
     add = precompute.add_argument
     add("--env", required=True, help="the task's id; the guide serves its whole family")
-    add("--out", required=True, help="the guide's folder")
+    add("--out", type=_path, required=True, help="the guide's folder")
     add(
         "--plans", metavar="llm|fallback|scripted", help="fallback scripts only the plans that fail"
     )
@@ -91,47 +122,70 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
         action="store_true",
         help="keep steps that mean nothing here; skips the check",
     )
-    add("--max-tokens", type=_positive(int), help="for a score or a done flag (default: 8)")
+    add("--max-tokens", type=_number(int, 1, 10**7), help="for a score or a done flag (default: 8)")
     _add_llm_options(precompute)
     _add_llm_options(audit)
-    audit.add_argument("--tasks", help="a JSON file in the paper's format (default: our tasks)")
-
-    evaluate.add_argument("run", help="a run folder")
-    evaluate.add_argument(
-        "--episodes", type=_positive(int), help="per seed (default: as in the run)"
+    audit.add_argument(
+        "--tasks", type=_path, help="a JSON file in the paper's format (default: our tasks)"
     )
-    evaluate.add_argument("--gif", help="also film the first seed into this file")
 
-    report.add_argument("runs", nargs="+", help="run folders; differences are from the first")
+    evaluate.add_argument("run", type=_path, help="a run folder")
+    evaluate.add_argument(
+        "--episodes", type=_number(int, 1, 10**5), help="per seed (default: as in the run)"
+    )
+    evaluate.add_argument("--gif", type=_path, help="also film the first seed into this file")
+
+    report.add_argument(
+        "runs", type=_path, nargs="+", help="run folders; differences are from the first"
+    )
     report.add_argument(
         "--window", metavar="final|last-quarter", help="what is scored (default: final)"
     )
     report.add_argument(
         "--threshold",
-        type=_positive(float),
-        help="the success that counts as solved (default: 0.9)",
+        type=_number(float),
+        help="the success that counts as solved (default: 0.9); if no task has one, the return",
     )
-    report.add_argument("--plot", help="also draw learning curves into this image file")
+    report.add_argument("--plot", type=_path, help="also draw learning curves into this image file")
 
     for parser in (verify, certify, audit, evaluate):
         parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
     return root, by_name
 
 
+def _run(argv: Sequence[str] | None) -> int:
+    root, by_name = parsers()
+    parsed, extra = root.parse_known_args(argv)
+    options = vars(parsed)
+    command = options.pop("command")
+    if extra:
+        raise unknown("option", extra[0], by_name[command]._option_string_actions)
+    return getattr(commands, command)(**options) or 0
+
+
+def _flush_output() -> None:
+    """Raises a failure to write now. Python would otherwise meet it at exit, with a traceback."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    """Runs one command. Returns 0, 1 for a failed certificate, or 2 after an error's one line."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {one_line(message)}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may have no γ or Φ
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        root, by_name = parsers()
-        parsed, extra = root.parse_known_args(argv)
-        options = vars(parsed)
-        command = options.pop("command")
-        if extra:
-            raise unknown("option", extra[0], by_name[command]._option_string_actions)
-        return getattr(commands, command)(**options) or 0
-    except (InputError, LLMError, TrainingError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        try:
+            return _run(argv)
+        finally:
+            _flush_output()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 141
+    except (InputError, LLMError, TrainingError, OSError, MemoryError) as error:
+        print(f"error: {one_line(error) or 'out of memory'}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

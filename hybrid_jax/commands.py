@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import shlex
 import sys
 import time
@@ -11,18 +12,26 @@ from typing import Any
 
 import hybrid_jax
 from hybrid_jax.config import Config
+from hybrid_jax.errors import one_line
+
+
+def _say(*lines: str) -> None:
+    """Prints lines that may hold outside text, such as a path or a model's name."""
+    for line in lines:
+        print(one_line(line))
 
 
 def _print_lanes(results: dict[str, Any]) -> None:
+    """Prints a line for each seed at each point of the sweep. A task may have no success."""
     for i, lane in enumerate(results["lanes"]):
         label = ", ".join(f"{name} {value}" for name, value in lane.items())
-        success, value, length = (results[name][i] for name in ("success", "return", "length"))
-        print(
-            f"  {label}: success {success:.1%}, return {value:.3f}, {length:.1f} steps an episode"
-        )
+        success = f"success {results['success'][i]:.1%}, " if results["success"] else ""
+        value, length = results["return"][i], results["length"][i]
+        _say(f"  {label}: {success}return {value:.4g}, {length:.1f} steps an episode")
 
 
 def _connect(options: dict[str, Any]) -> Any:
+    """The model that the options name. Takes the server's own options out of `options`."""
     own = {name: options.pop(name) for name in ("url", "timeout", "context") if name in options}
     return hybrid_jax.connect(options.pop("llm"), **own)
 
@@ -36,32 +45,31 @@ def train(
     )
     if checked and not out:
         task, now = checked.env.removeprefix("MiniGrid-"), time.strftime("%Y%m%d-%H%M%S")
+        task = re.sub(r"[^\w.-]", "-", task)[:100]  # an id may hold a slash or a colon
         out = str(Path("runs", f"{task}-{now}-{os.getpid()}"))
     try:
         summary = hybrid_jax.train(config, out=out, resume=resume, **settings).summary
     except KeyboardInterrupt:
         if out and Path(out, "run.json").exists():
-            print(
-                f"Stopped. To go on: hybrid-jax train --resume --out {shlex.quote(out)}",
-                file=sys.stderr,
-            )
+            command = f"hybrid-jax train --resume --out {shlex.quote(out)}"
+            print(one_line(f"Stopped. To go on: {command}"), file=sys.stderr)
         raise
-    print("{env}: {steps:,} steps at {steps_per_second:,.0f} a second".format(**summary))
+    _say("{env}: {steps:,} steps at {steps_per_second:,.0f} a second".format(**summary))
     _print_lanes(summary)
     if guide := summary["guide"]:
         model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""
-        print(f"Guide: plans {guide['plans']}, scores {guide['scores']}{model}")
+        _say(f"Guide: plans {guide['plans']}, scores {guide['scores']}{model}")
         print(f"Subgoal advances per episode: {summary['advances_per_episode']:.2f}")
     if oracle := summary["oracle"]:
         print(
             "Done oracle, held out: precision {precision:.3f}, recall {recall:.3f}".format(**oracle)
         )
-    print(f"Saved in {out}")
+    _say(f"Saved in {out}")
 
 
 def precompute(**options: Any) -> None:
     """ask a language model for a task's guide"""
-    print(hybrid_jax.precompute(llm=_connect(options), **options))
+    _say(*str(hybrid_jax.precompute(llm=_connect(options), **options)).split("\n"))
 
 
 def verify(as_json: bool = False) -> None:
@@ -85,8 +93,8 @@ def verify(as_json: bool = False) -> None:
 
 
 def certify(config: str | None = None, as_json: bool = False, **settings: str) -> int:
-    """check by value iteration that shaping keeps a task's optimal policy"""
-    Config().replace(**settings)
+    """check exactly that shaping keeps a task's optimal policy"""
+    Config().replace(**settings)  # reports a mistake before JAX is imported
     certificate = hybrid_jax.certify(config, **settings)
     print(json.dumps(dataclasses.asdict(certificate), indent=1) if as_json else certificate)
     return 0 if certificate.invariant else 1
@@ -109,12 +117,12 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
     if as_json:
         print(json.dumps(results, indent=1))
         return
-    print(
+    _say(
         f"{results['env']} after {results['steps']:,} steps, {results['episodes']} episodes a seed"
     )
     _print_lanes(results)
 
 
 def report(**options: Any) -> None:
-    """compare runs: IQM, bootstrap intervals and learning curves"""
+    """compare runs: IQM, intervals and learning curves"""
     print(hybrid_jax.report(**options), end="")

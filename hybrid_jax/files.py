@@ -8,15 +8,20 @@ from typing import Any
 import platformdirs
 import yaml
 
-from hybrid_jax.errors import InputError
+from hybrid_jax.errors import InputError, one_line
+
+MOST_YAML_BYTES = 250_000  # of a file, and of its content once aliases are written out
+MOST_YAML_DEPTH = 20
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HYBRID_JAX_CACHE") or platformdirs.user_cache_dir("hybrid-jax"))
+    """Where compiled programs and a model's answers are kept between runs."""
+    chosen = os.environ.get("HYBRID_JAX_CACHE") or platformdirs.user_cache_dir("hybrid-jax")
+    return Path(os.path.expanduser(chosen))
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """After a crash, or beside another writer, `path` holds one whole version."""
+    """Writes a file so that it holds one whole version, even after a crash or a second writer."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -32,20 +37,77 @@ def write_whole(path: Path, content: str | bytes) -> None:
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, since YAML 1.1 reads `off` as false and `3e-4` as a string."""
 
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        _check_depth(self.depth)
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1}: {key.value!r} is set twice")
-            seen.add(str(key.value))
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise ValueError(f"line {line}: a key must be a name, not a list or a mapping")
+            if key.value in seen:
+                raise ValueError(f"line {line}: '{one_line(key.value, 80)}' is set twice")
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    try:
-        content = yaml.load(Path(path).read_bytes(), _TextLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+def _check_depth(depth: int) -> None:
+    if depth > MOST_YAML_DEPTH:
+        raise ValueError(f"its values are nested deeper than the limit of {MOST_YAML_DEPTH}")
+
+
+def _check_aliases(content: Any) -> None:
+    """Aliases of aliases can make a few lines stand for billions of values."""
+    size, waiting = 0, [(content, 1)]
+    while waiting:
+        value, depth = waiting.pop()
+        _check_depth(depth)
+        size += len(value)
+        if size > MOST_YAML_BYTES:
+            raise ValueError(f"its aliases expand past the limit of {MOST_YAML_BYTES:,} bytes")
+        if not isinstance(value, str):
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            waiting += [(part, depth + 1) for part in parts]
+
+
+def _parse_yaml(data: bytes) -> dict[str, Any]:
+    if len(data) > MOST_YAML_BYTES:
+        raise ValueError(f"it is larger than the limit of {MOST_YAML_BYTES:,} bytes")
+    content = yaml.load(data, _TextLoader)
     if not isinstance(content, dict):
-        raise InputError(f"{path}: expected lines of the form 'key: value'")
+        raise ValueError("expected lines of the form 'key: value'")
+    _check_aliases(content)
     return content
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    """Reads a YAML file of `key: value` lines, in UTF-8 or in UTF-16 with a byte order mark.
+
+    Returns:
+        Its keys and values. Every scalar is left as text.
+
+    Raises:
+        InputError: if the file cannot be read, is malformed, or is past a limit above.
+    """
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            return _parse_yaml(file.read(MOST_YAML_BYTES + 1))
+    except OSError as error:
+        cause = str(error.strerror)
+    except yaml.reader.ReaderError as error:
+        cause = f"it is not plain text at position {error.position}; save it as UTF-8"
+    except yaml.MarkedYAMLError as error:
+        marked = (error.context_mark, error.context), (error.problem_mark, error.problem)
+        cause = "; ".join(
+            f"line {mark.line + 1}: {words}" if mark else words for mark, words in marked if words
+        )
+    except (ValueError, OverflowError) as error:  # PyYAML's too, for an escape past Unicode's end
+        cause = str(error)
+    raise InputError(one_line(f"{path}: {cause}"))
