@@ -138,6 +138,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     report.add_argument(
         "runs", type=_path, nargs="+", help="run folders; differences are from the first"
     )
+    report.add_argument("--labels", nargs="+", metavar="NAME", help="a name for each run's method")
     report.add_argument(
         "--window", metavar="final|last-quarter", help="what is scored (default: final)"
     )

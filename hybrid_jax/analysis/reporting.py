@@ -1,148 +1,199 @@
 """`report`: a Markdown comparison of runs, and their learning curves."""
 
-import itertools
+import math
+import numbers
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from hybrid_jax.analysis.histories import History, read_histories
-from hybrid_jax.analysis.statistics import estimate
-from hybrid_jax.errors import InputError, unknown
+from hybrid_jax.analysis.naming import differing, setting
+from hybrid_jax.analysis.plotting import Groups, plot_curves
+from hybrid_jax.analysis.statistics import FEWEST_SEEDS, estimate
+from hybrid_jax.errors import InputError, one_line, unknown
 
 WINDOWS = {
     "final": (History.final, "the final evaluation"),
     "last-quarter": (History.last_quarter, "the last 25% of training episodes"),
 }
+SOLVED = 0.9  # the success that counts as solved by default
+NOTHING = "–"
+# What could start emphasis, code, maths, HTML, a link or a cell. An _ inside a word cannot.
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 
-type Groups = dict[str, dict[str, list[History]]]  # by method, then by task
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    def line(cells: Sequence[object]) -> str:
-        return "| " + " | ".join(re.sub(r"([|<*`\\])", r"\\\1", str(cell)) for cell in cells) + " |"
-
-    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
+type Score = Callable[[History, str], float]  # one seed's result on a metric
+type Seeds = Sequence[Sequence[History]]  # for each task, its seeds
 
 
-def _is_evaluated(histories: Sequence[History]) -> bool:
-    return all(len(history.curve("success", True)[0]) > 1 for history in histories)
+def _text(outside: str) -> str:
+    """A name as Markdown that shows it literally."""
+    return MARKUP.sub(r"\\\g<0>", one_line(outside))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    first, *rest = (f"| {' | '.join(cells)} |" for cells in (header, *rows))
+    return "\n".join([first, "|" + "---|" * len(header), *rest])
+
+
+def _digits(results: Iterable[float]) -> str:
+    """A number format that suits results of this size."""
+    largest = max(map(abs, results))
+    return ".3f" if largest == 0 or 0.01 <= largest < 1e6 else ".4g"
+
+
+def _cell(score: Score, metric: str, seeds: Seeds, less: Seeds = ()) -> str:
+    """The IQM of a metric, or the difference of two, with an interval or the range of seeds."""
+    if metric == "success" and any(h.measure != metric for task in (*seeds, *less) for h in task):
+        return NOTHING
+    first, second = ([[score(h, metric) for h in task] for task in side] for side in (seeds, less))
+    results = [result for task in (*first, *second) for result in task]
+    if np.isnan(results).any():
+        return "not measured"
+    if metric == "return" and len(seeds) > 1 and not 0 <= min(results) <= max(results) <= 1:
+        return NOTHING  # these tasks' returns have no common scale
+    digits = ".3f" if metric == "success" else _digits(results)
+    cell = format(estimate(first, second), digits)
+    if len(seeds) == 1 and not less and 1 < len(results) < FEWEST_SEEDS:
+        cell += f" ({min(results):{digits}} to {max(results):{digits}})"
+    return cell
+
+
+def _rows_of_tasks(by_task: dict[str, list[History]]) -> list[tuple[str, list[str]]]:
+    """A title and its tasks for each row: every task alone, then all those with a success."""
+    rows = [(_text(task), [task]) for task in by_task]
+    judged = [task for task, seeds in by_task.items() if seeds[0].measure == "success"]
+    if len(judged) > 1:
+        which = "" if len(judged) == len(by_task) else " with a success"
+        rows.append((f"all {len(judged)} tasks{which}", judged))
+    return rows
+
+
+def _steps_to(seeds: Sequence[History], threshold: float) -> str:
+    if not all(history.has_evaluation_curve and history.is_whole for history in seeds):
+        return "not measured"
+    steps = np.median([history.steps_to(threshold) for history in seeds])
+    return "not reached" if np.isinf(steps) else f"{steps:,.0f}"
+
+
+def _by_seed(score: Score, seeds: Sequence[History]) -> str:
+    digits = ".2f" if seeds[0].measure == "success" else ".4g"
+    results = [(history.seed, score(history, history.measure)) for history in seeds]
+    return " ".join(
+        f"{seed}: {NOTHING if np.isnan(x) else format(x, digits)}" for seed, x in results
+    )
+
+
+def _results_table(groups: Groups, score: Score, threshold: float | None) -> str:
+    measures = {seeds[0].measure for by_task in groups.values() for seeds in by_task.values()}
+    measure = "success" if "success" in measures else "return"
+    if measure == "success":
+        threshold = SOLVED if threshold is None else threshold
+        if not 0 < threshold <= 1:
+            raise InputError(f"threshold is a success above 0 and up to 1, not {threshold:g}")
+        goal = f"{100 * threshold:g}%"
+    else:
+        goal = "a threshold" if threshold is None else f"a return of {threshold:g}"
+    rows = []
+    for method, by_task in groups.items():
+        for title, tasks in _rows_of_tasks(by_task):
+            seeds = [by_task[task] for task in tasks]
+            cells = [_cell(score, metric, seeds) for metric in ("success", "return")]
+            if len(tasks) > 1:
+                cells += ["", ""]
+            elif threshold is None or seeds[0][0].measure != measure:
+                cells += [NOTHING, _by_seed(score, seeds[0])]
+            else:
+                cells += [_steps_to(seeds[0], threshold), _by_seed(score, seeds[0])]
+            rows.append([_text(method), title, *cells])
+    each = " or ".join(sorted(measures, reverse=True)).capitalize()
+    header = ["Method", "Task", "Success", "Return", f"Median steps to {goal}", f"{each} by seed"]
+    return _table(header, rows)
+
+
+def _differences_table(groups: Groups, score: Score) -> str | None:
+    (baseline, base_by_task), *others = groups.items()
+    rows = []
+    for method, by_task in others:
+        shared = {task: seeds for task, seeds in by_task.items() if task in base_by_task}
+        for title, tasks in _rows_of_tasks(shared):
+            seeds, less = ([side[task] for task in tasks] for side in (by_task, base_by_task))
+            cells = [_cell(score, metric, seeds, less) for metric in ("success", "return")]
+            rows.append([_text(method), title, *cells])
+    header = [f"Difference from {_text(baseline)}", "Task", "Success", "Return"]
+    return _table(header, rows) if rows else None
+
+
+def _settings_list(histories: Sequence[History]) -> str | None:
+    """Lists every setting in which the methods differ, since a name holds only a few."""
+    methods = {history.method: history.traits for history in histories}
+    names = [name for name in differing(list(methods.values())) if name != "label"]
+    settings = {
+        method: [setting(name, traits) for name in names if traits.get(name) is not None]
+        for method, traits in methods.items()
+    }
+    if not any(settings.values()):
+        return None
+    lines = [
+        f"- Settings of {_text(m)}: {_text(' '.join(s)) or NOTHING}" for m, s in settings.items()
+    ]
+    return "\n".join(["The methods differ in these settings:", "", *lines])
+
+
+def _introduction(groups: Groups, window: str) -> str:
+    seeds = {len(histories) for by_task in groups.values() for histories in by_task.values()}
+    sentences = [f"IQM over seeds on {window}."]
+    if max(seeds) >= FEWEST_SEEDS:
+        sentences.append("Square brackets hold 95% bootstrap intervals.")
+    if min(seeds) < FEWEST_SEEDS:
+        sentences.append(f"An interval needs {FEWEST_SEEDS} seeds on each task.")
+    if any(1 < count < FEWEST_SEEDS for count in seeds):
+        sentences.append("Round brackets hold the worst and the best seed.")
+    return " ".join(sentences)
 
 
 def report(
-    runs: Sequence[str | Path],
+    runs: Iterable[str | Path],
     window: str = "final",
-    threshold: float = 0.9,
+    threshold: float | None = None,
     plot: str | Path | None = None,
+    labels: Sequence[str] | None = None,
 ) -> str:
-    """Markdown tables for finished runs. Differences are from the first method given."""
+    """Compares finished runs.
+
+    Args:
+        runs: run folders. Differences are from the first one's method.
+        window: what is scored: the "final" evaluation, or the "last-quarter" of training episodes.
+        threshold: the success that counts as solved, by default 0.9. If no task has a success, it
+            is a return, and has no default.
+        plot: an image file to draw learning curves into.
+        labels: a name for each run's method, in place of its `label` setting.
+
+    Returns:
+        Markdown tables of each method's IQM on each task, and of the differences.
+
+    Example:
+        >>> print(report(["runs/ppo", "runs/hybrid"], plot="curves.png"))  # doctest: +SKIP
+    """
     if window not in WINDOWS:
         raise unknown("window", window, WINDOWS)
-    if not runs or isinstance(runs, str | Path):
+    if isinstance(runs, str | Path) or not (runs := list(runs)):
         raise InputError("report takes a list of run folders")
-    measure, described = WINDOWS[window]
+    if not (threshold is None or isinstance(threshold, numbers.Real) and math.isfinite(threshold)):
+        raise InputError(f"threshold must be a finite number, not {one_line(threshold, 80)}")
+    score, described = WINDOWS[window]
+    histories = read_histories(runs, labels)
     groups: Groups = {}
-    for history in read_histories(runs):
+    for history in histories:
         groups.setdefault(history.method, {}).setdefault(history.task, []).append(history)
-
-    def strata(method: str, tasks: Sequence[str], metric: str) -> list[np.ndarray]:
-        return [
-            np.array([measure(history, metric) for history in groups[method][task]])
-            for task in tasks
-        ]
-
-    results, differences, baseline = [], [], next(iter(groups))
-    for method, by_task in groups.items():
-        for task, histories in by_task.items():
-            each = " ".join(f"{h.seed}: {measure(h, 'success'):.2f}" for h in histories)
-            steps = np.median([history.steps_to(threshold) for history in histories])
-            reached = (
-                "not measured"
-                if not _is_evaluated(histories)
-                else "not reached"
-                if np.isinf(steps)
-                else f"{steps:,.0f}"
-            )
-            estimates = [
-                estimate(strata(method, [task], metric)) for metric in ("success", "return")
-            ]
-            results.append([method, task, *estimates, reached, each])
-        if len(by_task) > 1:
-            estimates = [
-                estimate(strata(method, list(by_task), metric)) for metric in ("success", "return")
-            ]
-            results.append([method, f"all {len(by_task)} tasks", *estimates, "", ""])
-        if method != baseline and (
-            shared := [task for task in by_task if task in groups[baseline]]
-        ):
-            gaps = [
-                estimate(strata(method, shared, m), strata(baseline, shared, m))
-                for m in ("success", "return")
-            ]
-            differences.append([method, len(shared), *gaps])
-
-    header = [
-        "Method",
-        "Task",
-        "Success",
-        "Return",
-        f"Median steps to {threshold:.0%}",
-        "Success by seed",
-    ]
     parts = [
-        f"IQM over seeds on {described}, with 95% bootstrap intervals.",
-        _table(header, results),
+        _introduction(groups, described),
+        _results_table(groups, score, threshold),
+        _differences_table(groups, score),
+        _settings_list(histories),
     ]
-    if differences:
-        parts += [
-            _table(
-                [f"Difference from {baseline}", "Shared tasks", "Success", "Return"], differences
-            )
-        ]
-    if plot:
-        _plot(groups, Path(plot))
-    return "\n\n".join(parts) + "\n"
-
-
-def _plot(groups: Groups, path: Path) -> None:
-    tasks = list(dict.fromkeys(task for by_task in groups.values() for task in by_task))
-    columns = min(len(tasks), 4)
-    rows = -(-len(tasks) // columns)
-    figure = Figure((max(3.2 * columns, 5), 2.8 * rows + 0.5), layout="constrained")
-    lines = {}
-    for number, task in enumerate(tasks, 1):
-        axes = figure.add_subplot(rows, columns, number)
-        evaluated = _is_evaluated([h for by_task in groups.values() for h in by_task.get(task, [])])
-        for (method, by_task), style in zip(
-            groups.items(), itertools.product("-:", range(10)), strict=False
-        ):
-            curves = [
-                c
-                for history in by_task.get(task, [])
-                if (c := history.curve("success", evaluated))[0]
-            ]
-            if curves:
-                steps = np.unique(np.concatenate([curve[0] for curve in curves]))
-                band = estimate([np.array([np.interp(steps, *curve) for curve in curves]).T])
-                (lines[method],) = axes.plot(steps / 1000, band.value, f"C{style[1]}{style[0]}")
-                axes.fill_between(
-                    steps / 1000, band.low, band.high, color=f"C{style[1]}", alpha=0.2, linewidth=0
-                )
-        axes.set_title(task.removeprefix("MiniGrid-"), parse_math=False)
-        source = "evaluation" if evaluated else "training"
-        axes.set(
-            xlabel="thousand steps",
-            ylabel=f"{source} success (IQM)",
-            ylim=(-0.03, 1.03),
-            xlim=(0, None),
-        )
-        axes.spines[["top", "right"]].set_visible(False)
-    legend = figure.legend(
-        lines.values(), lines, loc="outside lower center", ncols=min(columns + 1, 3), frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110)
+    if plot is not None:
+        plot_curves(groups, Path(os.path.expanduser(plot)))
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,44 +1,72 @@
-"""The IQM and its stratified bootstrap intervals (Agarwal et al., 2021)."""
+"""The IQM and its stratified bootstrap intervals (after Agarwal et al., 2021)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 RESAMPLES = 2000
+# A method that wins on 70% of seeds has an IQM of 0.9, yet wins on all of 7 seeds in 8% of studies.
+# No interval that is drawn from so few results can be wrong only 5% of the time.
+FEWEST_SEEDS = 8
 
-type Strata = Sequence[np.ndarray]  # for each task, its seeds' results along the last axis
+type ByTask = Sequence[ArrayLike]  # for each task, its seeds' results along the last axis
 
 
 class Estimate(NamedTuple):
+    """An IQM, or a difference of two, with its 95% interval."""
+
     value: np.ndarray
-    low: np.ndarray  # the 95% interval; NaN where a task has only one seed
+    low: np.ndarray  # NaN, like `high`, if a task has too few seeds for an interval
     high: np.ndarray
 
+    def __format__(self, digits: str) -> str:
+        value, low, high = (format(number, digits or ".3f") for number in self)
+        return value if np.isnan(self.low) else f"{value} [{low}, {high}]"
+
     def __str__(self) -> str:
-        return f"{self.value:.3f}" + (
-            "" if np.isnan(self.low) else f" [{self.low:.3f}, {self.high:.3f}]"
-        )
+        return format(self)
 
 
-def iqm(*strata: np.ndarray, axis: int = -1) -> np.ndarray:
-    """The mean of the middle half of all results."""
-    return stats.trim_mean(np.concatenate(strata, axis=axis), 0.25, axis=axis)
+def iqm(*tasks: np.ndarray) -> np.ndarray:
+    """The mean of the middle half of all results. Each task weighs the same, whatever its seeds."""
+    results = np.concatenate(tasks, axis=-1)
+    count, seeds = results.shape[-1], np.array([task.shape[-1] for task in tasks])
+    order = results.argsort(axis=-1)
+    weights = np.repeat(count / (len(tasks) * seeds), seeds)[order]
+    ends, cut = weights.cumsum(axis=-1), count // 4
+    kept = np.clip(ends, cut, count - cut) - np.clip(ends - weights, cut, count - cut)
+    return np.average(np.take_along_axis(results, order, axis=-1), axis=-1, weights=kept)
 
 
-def estimate(first: Strata, second: Strata = ()) -> Estimate:
-    """The IQM of `first`, less that of `second` if given. Seeds are resampled within each task."""
+def estimate(first: ByTask, second: ByTask = ()) -> Estimate:
+    """The IQM of `first`, less that of `second` if given, with a 95% interval.
 
-    def statistic(*strata: np.ndarray, axis: int = -1) -> np.ndarray:
-        less = iqm(*strata[len(first) :], axis=axis) if second else 0
-        return iqm(*strata[: len(first)], axis=axis) - less
+    Seeds are resampled within each task. A plain percentile interval is too narrow for few seeds,
+    so it is widened as Student's t widens a normal one.
 
-    strata = [np.asarray(stratum, float) for stratum in (*first, *second)]
-    value = statistic(*strata)
-    if min(stratum.shape[-1] for stratum in strata) < 2:
+    Example:
+        >>> print(estimate([[0.0, 0.4, 0.6, 0.7]]))
+        0.500
+    """
+
+    def statistic(*tasks: np.ndarray, axis: int = -1) -> np.ndarray:  # SciPy passes axis=-1
+        return iqm(*tasks[: len(first)]) - (iqm(*tasks[len(first) :]) if second else 0)
+
+    tasks = [np.asarray(task, float) for task in (*first, *second)]
+    value, seeds = statistic(*tasks), min(task.shape[-1] for task in tasks)
+    if seeds < FEWEST_SEEDS or np.isnan(value).any():
         return Estimate(value, value * np.nan, value * np.nan)
     result = stats.bootstrap(
-        strata, statistic, n_resamples=RESAMPLES, batch=200, axis=-1, method="percentile", rng=0
+        tasks,
+        statistic,
+        n_resamples=RESAMPLES,
+        batch=200,
+        axis=-1,
+        confidence_level=1 - 2 * stats.norm.sf(stats.t.isf(0.025, seeds - 1)),
+        method="percentile",
+        rng=0,
     )
     return Estimate(value, *result.confidence_interval)

@@ -1,0 +1,113 @@
+"""Which runs are of the same task, and which are of the same method."""
+
+import collections
+import dataclasses
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from hybrid_jax.analysis.naming import Traits
+from hybrid_jax.config import SETTINGS
+from hybrid_jax.storage.folder import FREE_ON_RESUME, RunFolder
+
+NOT_A_METHOD = ("env", "seed", "seeds", "sweep", "eval_every", "eval_episodes", *FREE_ON_RESUME)
+
+
+@dataclasses.dataclass
+class Identity:
+    """What one lane of a run trained, and on what."""
+
+    task: str
+    traits: Traits
+    guide: str  # a digest of the stored guide's content
+    objects: dict[str, tuple[str, str]]  # the name and fingerprint of each Python object
+
+
+def _guide_digest(folder: RunFolder) -> str:
+    """Covers what training reads of the guide, except what a random control drew from the seed."""
+    guide = folder.recording
+    if guide is None:
+        return ""
+    content: list[Any] = [guide.grounding]
+    if any(plan.source != "random" for plan in guide.plans):
+        content.append(sorted([p.task, p.state, p.trigger, p.steps] for p in guide.plans))
+        content.append({phrase: vector.tolist() for phrase, vector in guide.embeddings.items()})
+    for answers in (guide.scores, guide.done):
+        if answers.source != "random":
+            values = {name: [a.value for a in row] for name, row in answers.by_subgoal.items()}
+            content += [answers.source, values]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _objects(folder: RunFolder, labelled: bool) -> dict[str, tuple[str, str]]:
+    record, sources = folder.record, folder.summary.get("guide") or {}
+    # Old folders only say that there was an object. It may differ in each, unless a label vouches.
+    objects = dict.fromkeys(record["parts"], ("own", "" if labelled else str(folder.path)))
+    for role, product in (("planner", "plans"), ("scorer", "scores")):
+        if sources.get(product) == "function":
+            objects[role] = ("own", "")  # the stored guide tells these apart
+    for role, about in record.get("objects", {}).items():
+        objects[role] = (about["name"], about["fingerprint"][:12])
+    return objects
+
+
+def read_identities(folder: RunFolder, label: str | None) -> list[Identity]:
+    """An identity for each lane. `tell_apart` completes it, given the other runs."""
+    config = folder.config
+    traits = {name: getattr(config, name) for name in SETTINGS if name not in NOT_A_METHOD}
+    traits["label"] = label or config.label
+    guide, objects = _guide_digest(folder), _objects(folder, bool(traits["label"]))
+    return [
+        Identity(config.env, traits | {n: lane[n] for n in lane if n != "seed"}, guide, objects)
+        for lane in folder.summary["lanes"]
+    ]
+
+
+def tell_apart(lanes: Sequence[Identity]) -> None:
+    """Edits `task` and `traits`, so that they are equal only for the same task and method."""
+    _name_objects(lanes)
+    _drop_common_budgets(lanes)
+    _name_guides(lanes)
+
+
+def _name_objects(lanes: Sequence[Identity]) -> None:
+    """An object goes by its name, and by its fingerprint too if another object has that name."""
+    fingerprints = collections.defaultdict(set)
+    for lane in lanes:
+        for role, (name, fingerprint) in lane.objects.items():
+            fingerprints[role, lane.task if role == "env" else name].add(fingerprint)
+    for lane in lanes:
+        for role, (name, fingerprint) in lane.objects.items():
+            name = lane.task if role == "env" else name
+            shown = f"{name}#{fingerprint}" if len(fingerprints[role, name]) > 1 else name
+            if role == "env":
+                lane.task = shown
+            else:
+                lane.traits[role] = shown
+
+
+def _drop_common_budgets(lanes: Sequence[Identity]) -> None:
+    """A budget that all runs of a task share belongs to the task, not to a method."""
+    budgets = collections.defaultdict(set)
+    for lane in lanes:
+        budgets[lane.task].add(lane.traits["steps"])
+    for lane in lanes:
+        if len(budgets[lane.task]) == 1:
+            lane.traits["steps"] = None
+
+
+def _name_guides(lanes: Sequence[Identity]) -> None:
+    """Copies of a guide go by one path. Guides that share a path or a label add their digests."""
+    paths: dict[str, str | None] = {"": None}
+    for lane in sorted(lanes, key=lambda lane: lane.traits["guide"] is not None):
+        paths.setdefault(lane.guide, lane.traits["guide"])
+    alike = collections.defaultdict(list)
+    for lane in lanes:
+        # Each family of tasks needs a guide of its own, so a label joins them into one method.
+        lane.traits["guide"] = None if lane.traits["label"] else paths[lane.guide]
+        alike[lane.task, frozenset(lane.traits.items())].append(lane)
+    for members in alike.values():
+        if len({lane.guide for lane in members}) > 1:
+            for lane in members:
+                lane.traits["guide"] = f"{paths[lane.guide] or ''}#{lane.guide}"
