@@ -91,9 +91,9 @@ def read_histories(
         raise InputError(f"give one label for each of the {len(runs)} runs, or none")
     folders, identities, lanes = set(), [], []
     for i, folder in enumerate(map(RunFolder, runs)):
+        identities += read_identities(folder, labels[i] if labels else None)
         is_whole = not any(LOST_ROWS in warning for warning in folder.summary["warnings"])
         lanes += [(folder.path, is_whole, *lane) for lane in _rows_by_lane(folder)]
-        identities += read_identities(folder, labels[i] if labels else None)
         if folder.path.resolve() in folders:
             raise InputError(f"{folder.path} is more than one of these runs; give it once")
         folders.add(folder.path.resolve())

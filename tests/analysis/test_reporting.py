@@ -167,6 +167,15 @@ def test_nothing_counts_twice(made_up, tmp_path):
             hybrid_jax.report(runs, labels=labels)
 
 
+def test_a_wrong_path_is_named_with_its_cause(trained, tmp_path):
+    with pytest.raises(InputError, match="not a run"):
+        hybrid_jax.report([tmp_path])
+    (tmp_path / "folder.png").mkdir()
+    with pytest.raises(IsADirectoryError) as caught:
+        hybrid_jax.report([trained], plot=tmp_path / "folder.png")
+    assert caught.value.filename == str(tmp_path / "folder.png")
+
+
 def test_sorted_metrics_are_refused(made_up):
     metrics = made_up([0.1, 0.9]) / "metrics.csv"
     header, *lines = metrics.read_text().splitlines(keepends=True)
