@@ -1,6 +1,14 @@
-"""Orbax checkpoints: named arrays only, so opening one runs no code."""
+"""Checkpoints: named arrays in a NumPy archive, whose file name holds its SHA-256.
+
+Orbax is not used to write them, because it loses arrays in some folders (a bracket or a backslash
+in the path), fails in others, and does not notice a changed byte.
+"""
 
 import contextlib
+import hashlib
+import io
+import os
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -10,85 +18,148 @@ import jax
 import numpy as np
 
 from hybrid_jax.errors import InputError, TrainingError
+from hybrid_jax.storage import format1
 
 KEPT = 2
-EMPTY = "-shape"  # Orbax stores no empty array, so its shape goes under its name and this
+NUMBER = re.compile(r"[1-9][0-9]*")
+ARCHIVE = re.compile(r"(?P<updates>[0-9]+)-(?P<checksum>[0-9a-f]{64})\.npz")
+DRAFT = ".hybrid-jax-draft"  # the folder in which a checkpoint is written, until it is whole
 
-
-def _checkpointer() -> Any:
-    import orbax.checkpoint as ocp  # slow to import, and a run without a folder never needs it
-
-    me = jax.process_index()  # the arrays are on the host, so no other process takes part
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    return ocp.Checkpointer(
-        ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone
-    )
+type Arrays = dict[str, np.ndarray]
 
 
 def _name(path: tuple) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="-")
 
 
+def _storable(leaf: Any) -> np.ndarray:
+    """NumPy's format has no name for types such as bfloat16, so those are stored as raw bytes."""
+    array = np.asarray(leaf)
+    is_numpys_own = array.dtype.type.__module__ == "numpy"
+    return array if is_numpys_own else array.view(f"V{array.itemsize}")
+
+
+def _archives(checkpoint: Path) -> dict[Path, str]:
+    """The archives written for this checkpoint (not copied from another), with their checksums."""
+    matches = {path: ARCHIVE.fullmatch(path.name) for path in sorted(checkpoint.iterdir())}
+    return {
+        path: match["checksum"]
+        for path, match in matches.items()
+        if match and match["updates"] == checkpoint.name
+    }
+
+
+def _read(checkpoint: Path) -> Arrays | None:
+    """The checkpoint's arrays, or None if it is damaged. Any other failure is raised as it is."""
+    for path, checksum in _archives(checkpoint).items():
+        content = path.read_bytes()
+        if hashlib.sha256(content).hexdigest() == checksum:
+            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+                return dict(archive)
+    return format1.read_checkpoint(checkpoint) if format1.is_checkpoint(checkpoint) else None
+
+
+def _delete(checkpoint: Path) -> None:
+    """Deletes the files that we wrote, and the folder too unless the user keeps others in it."""
+    if checkpoint.is_symlink():
+        return
+    for path in _archives(checkpoint):
+        path.unlink()
+    format1.delete_checkpoint(checkpoint)
+    with contextlib.suppress(OSError):
+        checkpoint.rmdir()
+
+
 class Checkpoints:
-    """A folder of checkpoints, each named for the number of updates behind it."""
+    """A folder with a subfolder for each checkpoint, named for the number of updates behind it."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+        self.folder = folder
 
     def newest_first(self) -> list[int]:
-        return sorted(
-            (int(p.name) for p in self.folder.glob("*") if p.name.isdigit()), reverse=True
-        )
+        """The checkpoints' numbers. An empty subfolder counts, as one that has lost its file."""
+        numbers = [
+            int(path.name)
+            for path in (self.folder.iterdir() if self.folder.exists() else ())
+            if NUMBER.fullmatch(path.name)
+            and path.is_dir()
+            and (_archives(path) or format1.is_checkpoint(path) or not any(path.iterdir()))
+        ]
+        return sorted(numbers, reverse=True)
 
     def save(self, updates: int, tree: Any) -> None:
-        arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
-        for name in [name for name, array in arrays.items() if not array.size]:
-            arrays[name + EMPTY] = np.array(arrays.pop(name).shape)
+        """Stores the arrays of `tree`, and then deletes all but the last `KEPT` checkpoints."""
+        arrays: dict[str, Any] = {
+            _name(path): _storable(leaf) for path, leaf in jax.tree.leaves_with_path(tree)
+        }
+        archive = io.BytesIO()
+        np.savez(archive, **arrays)
         try:
-            with contextlib.closing(_checkpointer()) as checkpointer:
-                checkpointer.save(self.folder / str(updates), arrays, force=True)
-        except (OSError, ValueError) as error:  # tensorstore reports a full disk as a ValueError
-            cause = str(error).partition(" [")[0].splitlines()[0]
+            self._write(updates, archive.getvalue())
+        except OSError as error:
             raise TrainingError(
-                f"cannot write a checkpoint in {self.folder} ({cause}); earlier ones are kept, "
-                "so make room and resume"
+                f"cannot write a checkpoint in {self.folder} ({error.strerror}); earlier ones are "
+                "kept, so mend that and resume"
             ) from error
-        kept = [str(n) for n in self.newest_first() if n <= updates][:KEPT]
-        for path in self.folder.iterdir():
-            if path.name not in kept:
-                shutil.rmtree(path, ignore_errors=True)
+        found = self.newest_first()  # one with a higher number was skipped as damaged
+        kept = [number for number in found if number <= updates][:KEPT]
+        for number in set(found) - set(kept):
+            _delete(self.folder / str(number))
 
-    def latest(self) -> tuple[int, dict[str, np.ndarray]] | None:
-        """The newest checkpoint that can be read, or None if there is none at all."""
+    def _write(self, updates: int, content: bytes) -> None:
+        draft, checkpoint = self.folder / DRAFT, self.folder / str(updates)
+        name = f"{updates}-{hashlib.sha256(content).hexdigest()}.npz"
+        shutil.rmtree(draft, ignore_errors=True)  # a crash may have left one
+        draft.mkdir(parents=True)
+        try:
+            with (draft / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if checkpoint.exists():
+                _delete(checkpoint)
+            if checkpoint.exists():  # it holds files of the user's
+                (draft / name).replace(checkpoint / name)
+            else:
+                draft.rename(checkpoint)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def latest(self) -> tuple[int, Arrays] | None:
+        """The number and arrays of the newest whole checkpoint, or None if none was ever saved."""
         found = self.newest_first()
         for updates in found:
+            checkpoint = self.folder / str(updates)
             try:
-                with contextlib.closing(_checkpointer()) as checkpointer:
-                    return updates, checkpointer.restore(self.folder / str(updates))
-            except Exception:  # Orbax raises the bare class for a truncated array
-                warnings.warn(
-                    f"checkpoint {self.folder / str(updates)} is damaged; skipped", stacklevel=2
-                )
+                arrays = _read(checkpoint)
+            except FileNotFoundError:
+                if self.newest_first() == found:
+                    raise
+                return self.latest()  # the run is training, and has just replaced this one
+            if arrays is not None:
+                return updates, arrays
+            warnings.warn(f"checkpoint {checkpoint} is damaged; skipped", stacklevel=2)
         if found:
             raise InputError(
-                f"every checkpoint in {self.folder} is damaged; delete it to start the run again"
+                f"every checkpoint in {self.folder} is damaged; restore one from a copy, "
+                "or train again in another folder"
             )
         return None
 
 
-def unpack(arrays: dict[str, np.ndarray], shapes: Any) -> Any:
-    """The part of a checkpoint that has the structure of `shapes`."""
+def unpack(arrays: Arrays, shapes: Any) -> Any:
+    """The part of a checkpoint that has the structure of `shapes`, a tree of shapes and types."""
 
-    def find(path: tuple, shape: Any) -> np.ndarray:
-        if _name(path) + EMPTY in arrays:
-            return np.zeros(arrays[_name(path) + EMPTY], shape.dtype)
+    def find(path: tuple, wanted: Any) -> np.ndarray:
         array = arrays.get(_name(path))
-        wanted = shape.shape, shape.shape[1:]  # either may have an axis for lanes
-        if array is None or array.shape[1:] not in wanted:
+        # Stored arrays have an axis for lanes. `shapes` may lack it, or have spare lanes.
+        if array is None or array.shape[1:] not in (wanted.shape, wanted.shape[1:]):
             raise InputError(
                 f"the checkpoint has no {_name(path)} of that shape; "
                 "pass the network that was trained"
             )
-        return np.asarray(array)
+        if not array.size:  # format 1 did not store the type of an empty array
+            return np.zeros(array.shape, wanted.dtype)
+        return array.view(wanted.dtype) if array.dtype.kind == "V" else array
 
     return jax.tree.map_with_path(find, shapes)

@@ -1,116 +1,152 @@
-"""A run's folder. Nothing in it names a path outside it, except as a record."""
+"""A run's folder. It can be moved, because nothing in it points outside it."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import json
+import os
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hybrid_jax.assembly import Parts
+import filelock
+
 from hybrid_jax.authoring.recording import Recording, load_recording
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.files import write_whole
-from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.storage import objects
 from hybrid_jax.storage.checkpoints import Checkpoints
+from hybrid_jax.storage.records import FORMAT, read_record, read_summary
 
-FORMAT = 1
-PACKAGES = (
-    "hybrid-jax",
-    "jax",
-    "jaxlib",
-    "flax",
-    "optax",
-    "navix",
-    "minigrid",
-    "orbax-checkpoint",
-    "numpy",
-)
-FREE_ON_RESUME = ("checkpoint_seconds", "tensorboard")  # they do not change the result
+PACKAGES = ("hybrid-jax", "jax", "jaxlib", "flax", "optax", "navix", "minigrid", "numpy")
+FREE_ON_RESUME = ("label", "checkpoint_seconds", "tensorboard")  # they do not change the result
 
 
 class RunFolder:
+    """Reads and writes the files of one run. A file that cannot be used raises `InputError`."""
+
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
-        self.checkpoints = Checkpoints(self.path / "checkpoints")
-        self.metrics = self.path / "metrics.csv"
+        self.path = Path(os.path.expanduser(path))  # as the user wrote it, for messages
+        self._root = self.path.absolute()  # a callback may change the working directory
+        self.checkpoints = Checkpoints(self._root / "checkpoints")
+        self.metrics = self._root / "metrics.csv"
 
     @property
     def started(self) -> bool:
-        return (self.path / "run.json").exists()
+        return (self._root / "run.json").is_file()
 
     @property
     def finished(self) -> bool:
-        return (self.path / "summary.json").exists() and bool(self.checkpoints.newest_first())
-
-    def check_unused(self) -> None:
-        if self.started:
-            raise InputError(f"{self.path} holds a run; add --resume, or choose another --out")
-        if self.path.is_file() or any(not p.name.startswith(".") for p in self.path.glob("*")):
-            raise InputError(f"{self.path} is not an empty folder; choose another --out")
-
-    def start(
-        self, config: Config, parts: Parts, guided: Guided, recording: Recording | None
-    ) -> None:
-        """Writes what a run begins with, or whatever of it an interrupted start left out."""
-        if not self.started:
-            record = {
-                "format": FORMAT,
-                "config": dataclasses.asdict(config),
-                "parts": parts.needed_again,
-                "kinds": guided.task.kinds,
-                "span": guided.captioner.span,
-                "versions": {name: importlib.metadata.version(name) for name in PACKAGES}
-                | {"python": platform.python_version()},
-            }
-            self.write("run.json", record)
-        if recording and self.recording is None:
-            recording.save(self.path / "guide")
-
-    def write(self, name: str, content: dict[str, Any]) -> None:
-        write_whole(self.path / name, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
-
-    def _read(self, name: str, missing: str) -> dict[str, Any]:
-        try:
-            return json.loads((self.path / name).read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{self.path} has no {name}: {missing}") from None
-        except ValueError as error:
-            raise InputError(f"{self.path / name} is damaged: {error}") from None
+        return (self._root / "summary.json").is_file() and bool(self.checkpoints.newest_first())
 
     @property
     def record(self) -> dict[str, Any]:
-        record = self._read("run.json", "it is not a run")
-        if record.get("format") != FORMAT:
-            raise InputError(
-                f"{self.path} has format {record.get('format')}, not {FORMAT}; upgrade hybrid-jax"
-            )
-        return record
+        """The content of `run.json`, in today's format whichever the file has."""
+        if not self.started:
+            raise InputError(f"{self.path} has no run.json: it is not a run")
+        record = read_record(self._root / "run.json")
+        return record["task"] | record
 
     @property
     def config(self) -> Config:
-        return Config().replace(**self.record["config"])
+        settings = self.record["config"]
+        try:
+            return Config().replace(**settings)
+        except (InputError, OverflowError) as error:
+            raise InputError(f"{self.path / 'run.json'}: {error}") from None
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """The values that `start` was given for building the task again."""
+        return self.record["task"]
 
     @property
     def summary(self) -> dict[str, Any]:
-        return self._read("summary.json", "the run is unfinished; resume it")
+        if not (self._root / "summary.json").is_file():
+            raise InputError(f"{self.path} has no summary.json: the run is unfinished; resume it")
+        return read_summary(self._root / "summary.json")
 
     @property
     def recording(self) -> Recording | None:
-        return (
-            load_recording(self.path / "guide")
-            if (self.path / "guide/guide.json").exists()
-            else None
+        """The run's guide. None if it has none, or if it was stopped before it could store it."""
+        if (self._root / "guide/guide.json").exists():
+            return load_recording(self._root / "guide")
+        if self.record["has_guide"] and self.checkpoints.newest_first():
+            raise InputError(
+                f"{self.path} has lost guide/guide.json, which its weights were trained with; "
+                "restore it from a copy"
+            )
+        return None
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other writers out of the folder, which is made if it does not exist."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self._root / ".lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        with lock:
+            yield
+
+    def start(
+        self,
+        config: Config,
+        described: dict[str, Any],
+        task: dict[str, Any],
+        recording: Recording | None,
+    ) -> None:
+        """Writes what a run begins with, or whatever of it an interrupted start left out.
+
+        Args:
+            config: the settings, with every default filled in.
+            described: what `objects.describe` gives for the user's Python objects.
+            task: plain values that are needed to build the task again; `task` returns them.
+            recording: the guide, if the run has one.
+        """
+        if not self.started:
+            versions = {name: importlib.metadata.version(name) for name in PACKAGES}
+            record = {
+                "format": FORMAT,
+                "config": dataclasses.asdict(config),
+                "task": task,
+                "has_guide": recording is not None,
+                **described,
+                "versions": versions | {"python": platform.python_version()},
+            }
+            self.write("run.json", record)
+        if recording and self.recording is None:
+            recording.save(self._root / "guide")
+
+    def rewrite_record(self, label: str | None) -> None:
+        """Stores `label`, in a `run.json` of today's format, as the next checkpoint will be."""
+        record = read_record(self._root / "run.json")
+        self.write("run.json", record | {"config": record["config"] | {"label": label}})
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        # A path among the settings may hold bytes that are not UTF-8.
+        write_whole(self._root / name, text.encode(errors="replace"))
+
+    def check_unused(self) -> None:
+        """Refuses a folder that holds a run, or anything else but hidden files."""
+        if self.started:
+            raise InputError(f"{self.path} holds a run; add --resume, or choose another --out")
+        if self._root.is_file() or any(not p.name.startswith(".") for p in self._root.glob("*")):
+            raise InputError(f"{self.path} is not an empty folder; choose another --out")
+
+    def check_parts(self, parts: objects.Parts) -> None:
+        """Refuses Python objects that are not the ones that the run was trained with."""
+        record = self.record
+        guide_is_unwritten = record["has_guide"] and not (
+            (self._root / "guide/guide.json").exists() or self.checkpoints.newest_first()
         )
+        objects.check(parts, record, self.path, all_needed=guide_is_unwritten)
 
-    def check_parts(self, parts: Parts) -> None:
-        if (needed := self.record["parts"]) != parts.needed_again:
-            wanted = " and ".join(f"{name}=" for name in needed) or "no Python objects"
-            raise InputError(f"{self.path} was trained with {wanted}; pass the same from Python")
-
-    def check_same(self, config: Config, parts: Parts) -> None:
-        self.check_parts(parts)
+    def check_settings(self, config: Config) -> None:
+        """Refuses settings that would give another result than the stored ones."""
         stored = self.config
         changes = [
             f"{name} is {getattr(config, name)!r} but was {getattr(stored, name)!r}"

@@ -9,10 +9,12 @@ import rich.progress
 
 from hybrid_jax.storage.metrics import Row
 
+SHOWN = ("success", "return", "advances")  # those of them that the run has
+
 
 @contextlib.contextmanager
 def progress_bar(steps: int, shown: bool) -> Iterator[Callable[[list[Row]], None]]:
-    """Yields a function that takes each stretch's rows."""
+    """Shows a bar of `steps` steps. Yields a function that moves it, given a stretch's rows."""
     console = rich.console.Console(stderr=True)
     columns = (
         rich.progress.BarColumn(20),
@@ -25,9 +27,7 @@ def progress_bar(steps: int, shown: bool) -> Iterator[Callable[[list[Row]], None
 
         def show(rows: list[Row]) -> None:
             ended = [row for row in rows if row["episodes"]]
-            names = [
-                name for name in ("success", "return", "advances") if ended and name in ended[0]
-            ]
+            names = [name for name in SHOWN if ended and name in ended[0]]
             text = "  ".join(
                 f"{name} {np.mean([row[name] for row in ended]):.2f}" for name in names
             )

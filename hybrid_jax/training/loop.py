@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
-import signal
-import threading
+import itertools
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,114 +15,105 @@ from hybrid_jax.config import Config
 from hybrid_jax.errors import TrainingError
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
-from hybrid_jax.storage.metrics import MetricsFile, Row, rows_of
+from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows
+from hybrid_jax.training.health import Health
 from hybrid_jax.training.program import updates_of
+from hybrid_jax.training.rows import missing_history, rows_of, stretches, whole_stretches
 from hybrid_jax.training.runner import STATE, Runner, lanes_of
-
-STRETCHES = 50  # in a run, unless that makes one longer than
-LONGEST_STRETCH = 100_000  # steps per seed
+from hybrid_jax.training.signals import HeldSignals
 
 
 @dataclasses.dataclass
 class Finished:
-    params: Any
-    evaluation: dict[str, np.ndarray]
-    rows: list[Row]
+    params: Any  # with a row for each lane
+    evaluation: dict[str, np.ndarray]  # by name, each lane's mean in the final evaluation
+    rows: list[Row]  # of the whole run, before any resume too
     seconds: float  # spent in updates, before any resume too
+    lost_history: list[str]  # a warning, if `rows` lack part of the run
 
 
-@contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[list[int]]:
-    """Holds back a first Ctrl-C or SIGTERM until the loop has saved. A second one acts at once."""
-    asked: list[int] = []
-    signals = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
+def _not_finite(lane: Row, step: int) -> TrainingError:
+    return TrainingError(
+        f"the loss of {lane} stopped being finite by step {step}, and was not saved; likely "
+        "causes are NaN or inf in the task's rewards or observations, a network that gives them "
+        "(by log 0, a division by 0, or masking every action), or too high a learning_rate or scale"
     )
-    before = {number: signal.getsignal(number) for number in signals}
 
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    def note(number: int, frame: object) -> None:
-        asked.append(number)
-        restore()
-
-    for number in signals:
-        signal.signal(number, note)
+def _deliver_together(signals: HeldSignals, runner: Runner) -> None:
+    """Runs the caller's signal handlers. If that stops any process, it stops them all."""
+    if runner.anyone([signals.will_stop])[0]:
+        signals.deliver()
+        raise KeyboardInterrupt
     try:
-        yield asked
-    finally:
-        restore()
-        if asked:
-            signal.raise_signal(asked[0])
-
-
-def _stops(config: Config, done: int) -> Iterator[tuple[int, int, bool]]:
-    """(start, stop, evaluate) for each stretch after update `done`. The same after any resume."""
-    updates = updates_of(config)
-    length = max(1, min(updates // STRETCHES, LONGEST_STRETCH // config.batch))
-    between = max(1, config.eval_every // config.batch) if config.eval_every else updates
-    while done < updates:
-        stop = min(updates, done + length, (done // between + 1) * between)
-        yield done, stop, stop % between == 0 or stop == updates
-        done = stop
+        signals.deliver()
+    except BaseException:
+        runner.anyone([True])
+        raise
+    if runner.anyone([False])[0]:
+        raise KeyboardInterrupt
 
 
 def run_loop(
     runner: Runner,
     config: Config,
     folder: RunFolder | None,
+    health: Health,
     observers: list[Callable[[list[Row]], None]],
 ) -> Finished:
+    """Trains from the folder's last checkpoint, or from the start, to the end of the run.
+
+    Args:
+        runner: the compiled programs.
+        config: the run's settings.
+        folder: where the first process writes metrics and checkpoints. It must hold the lock.
+        health: watches the rows of the whole run.
+        observers: each gets the new rows after every stretch.
+    """
     lanes, done, seconds = lanes_of(config), 0, 0.0
-    if stored := folder and folder.checkpoints.latest():
+    rows: list[Row] = []
+    if folder and (stored := folder.checkpoints.latest()):
         done, arrays = stored
         state = runner.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
         seconds = float(arrays["seconds"])
+        rows = whole_stretches(read_rows(folder.metrics), len(lanes), done * config.batch)
     else:
         state = runner.init()
-    writes = folder is not None and jax.process_index() == 0
-    log = (
-        MetricsFile(folder.metrics, done * config.batch, config.tensorboard)
-        if folder and writes
-        else None
-    )
-    rows, evaluation, saved_at = log.earlier if log else [], None, time.monotonic()
+    lost_history = missing_history(rows, config, done)
+    for message in lost_history:
+        warnings.warn(message, stacklevel=2)
+    for _, earlier in itertools.groupby(rows, key=lambda row: row["step"]):
+        health.watch(list(earlier))
 
-    with (
-        _deferred_interrupts() as interrupt,
-        contextlib.closing(log) if log else contextlib.nullcontext(),
-    ):
-        for start, stop, evaluates in _stops(config, done):
-            began = time.perf_counter()
+    log, evaluation, saved_at = None, None, time.monotonic()
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(HeldSignals())
+        if folder and jax.process_index() == 0:
+            log = MetricsFile(folder.metrics, rows, done * config.batch, config.tensorboard)
+            stack.callback(log.close)
+        for start, stop, evaluates in stretches(config, done):
+            began, step = time.perf_counter(), stop * config.batch
             state, sums, finite = runner.advance(state, start, stop)
             seconds += time.perf_counter() - began
             if not finite.all():
-                raise TrainingError(
-                    f"the loss of {lanes[finite.argmin()]} stopped being finite by step "
-                    f"{stop * config.batch}, and was not saved; lower learning_rate or scale"
-                )
+                raise _not_finite(lanes[finite.argmin()], step)
             evaluation = runner.evaluate(state.learning.params) if evaluates else None
-            new = rows_of(lanes, stop * config.batch, stop - start, sums, evaluation)
+            new = rows_of(lanes, step, stop - start, sums, evaluation)
             rows += new
             if log:
                 log.append(lanes, new)
-            for observe in observers:
+            for observe in (health.watch, *observers):
                 observe(new)
             due = time.monotonic() - saved_at >= config.checkpoint_seconds
-            due, interrupted = runner.anyone([due, bool(interrupt)])
-            if folder and (due or interrupted or stop == updates_of(config)):
-                tree = {"state": runner.fetch(state), "seconds": seconds}
+            due, signalled = runner.anyone([due, bool(signals.pending)])
+            if folder and (due or signalled or stop == updates_of(config)):
+                tree = {"state": runner.fetch(state), "seconds": seconds}  # all processes take part
                 if log:
                     log.sync()
-                    folder.checkpoints.save(
-                        stop, tree | {"oracle": jax.device_get(runner.program.guided.oracle)}
-                    )
+                    oracle = jax.device_get(runner.program.guided.oracle)
+                    folder.checkpoints.save(stop, tree | {"oracle": oracle})
                 saved_at = time.monotonic()
-            if interrupted:
-                raise KeyboardInterrupt
+            if signalled:
+                _deliver_together(signals, runner)
     evaluation = evaluation or runner.evaluate(state.learning.params)
-    return Finished(runner.fetch(state.learning.params), evaluation, rows, seconds)
+    return Finished(runner.fetch(state.learning.params), evaluation, rows, seconds, lost_history)

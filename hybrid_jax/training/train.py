@@ -7,49 +7,101 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
+import numpy as np
 
 from hybrid_jax.analysis.restoring import restore
-from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
+from hybrid_jax.assembly import Parts, assemble, configure, task_for, with_trained_oracle
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.budgets import with_budget
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
+from hybrid_jax.files import read_yaml
 from hybrid_jax.language.asking import Asker
-from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.storage.folder import FREE_ON_RESUME, RunFolder
 from hybrid_jax.storage.metrics import Row, read_rows, rounded
+from hybrid_jax.storage.objects import describe
 from hybrid_jax.training.display import progress_bar
-from hybrid_jax.training.health import diagnose
-from hybrid_jax.training.loop import run_loop
+from hybrid_jax.training.health import Health, signs_for
+from hybrid_jax.training.loop import Finished, run_loop
 from hybrid_jax.training.program import Program, updates_of
+from hybrid_jax.training.rows import missing_history, whole_stretches
 from hybrid_jax.training.runner import Runner, lanes_of
 
 
 @dataclasses.dataclass(frozen=True)
 class Result:
+    """What `train` returns."""
+
     config: Config  # with its budget filled in
     summary: dict[str, Any]  # as in summary.json
     metrics: list[Row] = dataclasses.field(repr=False)  # as in metrics.csv
-    params: Any = dataclasses.field(repr=False)  # the network's, with a row for each seed
+    params: Any = dataclasses.field(repr=False)  # the network's, with a row for each lane
+
+
+def _resumed_settings(
+    folder: RunFolder, config: Config | str | Path | None, settings: dict[str, Any]
+) -> tuple[Config, Parts]:
+    """The stored settings, once it is checked that what was asked for now agrees with them."""
+    stored = folder.config
+    if isinstance(config, str | Path) and folder.record["first_format"] == 1:
+        config = stored.replace(**read_yaml(config))  # the file relied on the defaults of its day
+    asked, parts = configure(config or stored, settings)
+    asked = asked.replace(steps=asked.steps or stored.steps, label=asked.label or stored.label)
+    folder.check_parts(parts)
+    folder.check_settings(asked)
+    # Not `asked` itself: its sweep may have its keys, and so its lanes, in another order.
+    return stored.replace(**{name: getattr(asked, name) for name in FREE_ON_RESUME}), parts
+
+
+def _stored_result(folder: RunFolder, config: Config, parts: Parts) -> Result | None:
+    """A finished run's result. None if its last checkpoint is lost and must be trained again."""
+    updates = updates_of(config)
+    restored = restore(folder.path, parts, episodes=1)
+    if restored.steps != updates * config.batch:
+        return None
+    if config.label != folder.config.label and jax.process_index() == 0:
+        with folder.locked():
+            folder.rewrite_record(config.label)
+    rows = whole_stretches(read_rows(folder.metrics), len(lanes_of(config)), restored.steps)
+    for message in missing_history(rows, config, updates):
+        warnings.warn(message, stacklevel=2)
+    return Result(config, folder.summary, rows, restored.params)
 
 
 @contextlib.contextmanager
-def _held(folder: RunFolder | None, resume: bool) -> Iterator[bool]:
-    """Keeps other writers out of the folder. Yields whether this process writes to it."""
-    if folder is None or jax.process_index() > 0:
-        yield False
-        return
-    folder.path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder.path / ".lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"another process is training in {folder.path}") from None
-    with lock:
-        if not resume:
+def _writing(folder: RunFolder, config: Config, seen: dict[str, Any] | None) -> Iterator[None]:
+    """Locks the folder, and checks that its record is still `seen`, which is None for a new run."""
+    with folder.locked():
+        if (folder.record if folder.started else None) != seen:
+            raise InputError(
+                f"another process has started or changed a run in {folder.path} meanwhile; "
+                "choose another --out, or resume that run"
+            )
+        if seen:
+            folder.rewrite_record(config.label)
+        else:
             folder.check_unused()
-        yield True
+        yield
+
+
+def _results(config: Config, finished: Finished) -> dict[str, Any]:
+    """The part of the summary that says what was trained and how well it does."""
+    means, lanes = rounded(finished.evaluation), lanes_of(config)
+    steps = updates_of(config) * config.batch
+    return {
+        "env": config.env,
+        "method": config.method,
+        "steps": steps,
+        "lanes": lanes,
+        "success": means.get("success"),
+        "return": means["return"],
+        "length": means["length"],
+        "advances_per_episode": sum(means.get("advances", [0])) / len(lanes),
+        "replans_per_episode": sum(means.get("replans", [0])) / len(lanes),
+        "steps_per_second": steps * len(lanes) / finished.seconds,
+    }
 
 
 @jax.enable_x64(False)
@@ -72,60 +124,60 @@ def train(
         quiet: show no progress bar.
         **settings: fields of `Config`, and Python objects of your own: `env`, `network`,
             `captioner`, `planner` and `scorer`.
+
+    Returns:
+        The settings, the summary, every row of metrics and the trained weights.
+
+    Example:
+        `train(env="MiniGrid-DoorKey-6x6-v0", seeds=2, out="runs/first").summary["success"]`
     """
-    calls_before = Asker.calls_in_process
     folder = RunFolder(out) if out else None
     if resume and not (folder and (folder.started or config or settings)):
         raise InputError(f"there is no run to resume in {out}" if out else "--resume needs --out")
-    stored = folder if folder and resume and folder.started else None
-    config, parts = configure(config or (stored.config if stored else None), settings)
-    config = with_budget(config.replace(steps=config.steps or (stored and stored.config.steps)))
-    if stored:
-        stored.check_same(config, parts)
-    elif folder:
-        folder.check_unused()
-    elif config.tensorboard:
-        raise InputError("tensorboard needs a run folder; set out")
+    resumed = folder if folder and resume and folder.started else None
+    seen = resumed.record if resumed else None
+    if resumed:
+        config, parts = _resumed_settings(resumed, config, settings)
+    else:
+        config, parts = configure(config, settings)
+        config = with_budget(config)
+        if folder:
+            folder.check_unused()
+        elif config.tensorboard:
+            raise InputError("tensorboard needs a run folder; set out")
 
     keep_compiled_programs()
     use_every_core()
-    steps, lanes = updates_of(config) * config.batch, lanes_of(config)
-    if stored and stored.finished:
-        restored, rows = restore(stored.path, parts, episodes=1), read_rows(stored.metrics)
-        if restored.steps == steps:  # or else the last checkpoint is lost, and is trained again
-            return Result(config, stored.summary, rows, restored.params)
-    guided, recording = assemble(
-        config, parts, task_for(config, parts), stored.recording if stored else None
-    )
-    with progress_bar(steps, not quiet and jax.process_index() == 0) as show:
+    if resumed and resumed.finished and (result := _stored_result(resumed, config, parts)):
+        return result
+    objects = describe(parts) if folder and not resumed else {}  # before any of them is called
+    task, calls_before = task_for(config, parts), Asker.calls_in_process
+    guided, recording = assemble(config, parts, task, resumed.recording if resumed else None)
+    llm_calls = Asker.calls_in_process - calls_before  # only making the guide can ask a model
+    steps, is_first = updates_of(config) * config.batch, jax.process_index() == 0
+    health = Health(signs_for(int(np.max(guided.guide.lengths)) if guided.guide else 0), steps)
+    with progress_bar(steps, is_first and not quiet) as show, contextlib.ExitStack() as stack:
         guided, oracle_quality = with_trained_oracle(config, guided)
         runner = Runner(Program.of(config, parts, guided), config)
         runner.compile()
         runner.anyone([True])  # every process has looked at the folder before one writes to it
-        with _held(folder, resume) as writes:
-            if folder and writes:
-                folder.start(config, parts, guided, recording)
-            finished = run_loop(runner, config, folder, [show, callback] if callback else [show])
-            means = rounded(finished.evaluation)
-            summary: dict[str, Any] = {
-                "env": config.env,
-                "method": config.method,
-                "steps": steps,
-                "lanes": lanes,
-                "success": means["success"],
-                "return": means["return"],
-                "length": means["length"],
-                "advances_per_episode": sum(means.get("advances", [0])) / len(lanes),
-                "replans_per_episode": sum(means.get("replans", [0])) / len(lanes),
-                "guide": recording and recording.sources,
-                "oracle": oracle_quality,
-                "llm_calls": Asker.calls_in_process - calls_before,
-                "compile_seconds": runner.compile_seconds,
-                "steps_per_second": steps * len(lanes) / finished.seconds,
-                "warnings": diagnose(finished.evaluation, guided.guide),
-            }
-            if folder and writes:
-                folder.write("summary.json", summary)
-    for message in summary["warnings"]:
+        if folder and is_first:
+            stack.enter_context(_writing(folder, config, seen))
+            about_task = {"kinds": guided.task.kinds, "span": guided.captioner.span}
+            folder.start(config, objects, about_task, recording)
+        finished = run_loop(
+            runner, config, folder, health, [show, callback] if callback else [show]
+        )
+        last_warnings = health.conclude(finished.evaluation)
+        summary = _results(config, finished) | {
+            "guide": recording and recording.sources,
+            "oracle": oracle_quality,
+            "llm_calls": llm_calls,
+            "compile_seconds": runner.compile_seconds,
+            "warnings": finished.lost_history + health.messages,
+        }
+        if folder and is_first:
+            folder.write("summary.json", summary)
+    for message in last_warnings:
         warnings.warn(message, stacklevel=2)
     return Result(config, summary, finished.rows, finished.params)

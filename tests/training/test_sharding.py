@@ -11,7 +11,6 @@ import pytest
 
 import hybrid_jax
 from hybrid_jax.assembly import Parts
-from hybrid_jax.storage.checkpoints import EMPTY
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.training.program import Program
 from hybrid_jax.training.runner import Runner
@@ -67,7 +66,7 @@ def test_a_seed_on_two_devices_gets_the_result_that_it_gets_on_one(method, tmp_p
         for seeds in (1, 2)
     )
     (_, ours), (_, theirs) = (RunFolder(tmp_path / name).checkpoints.latest() for name in "12")
-    for name in [name for name in ours if name != "seconds" and not name.endswith(EMPTY)]:
+    for name in [name for name in ours if name != "seconds"]:
         np.testing.assert_allclose(ours[name][0], theirs[name][0], atol=1e-4, err_msg=name)
     for row, expected in zip(team.metrics, one.metrics[::2], strict=True):
         assert row == pytest.approx(expected, abs=1e-3)

@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import flax.linen as nn
 import jax
@@ -8,7 +9,12 @@ import pytest
 
 import hybrid_jax
 from hybrid_jax.errors import InputError, TrainingError
+from hybrid_jax.language.asking import Asker
+from hybrid_jax.language.llm import Request
 from hybrid_jax.storage.metrics import read_rows
+from hybrid_jax.training.display import progress_bar
+from hybrid_jax.training.health import Health, signs_for
+from hybrid_jax.training.rows import rows_of
 from support import TINY, row
 
 pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")
@@ -111,7 +117,7 @@ def test_a_users_network_trains_and_is_needed_to_open_the_run(tmp_path):
     assert hybrid_jax.evaluate(tmp_path, network=Linear())["return"] == result.summary["return"]
     with pytest.raises(InputError, match="trained with network="):
         hybrid_jax.evaluate(tmp_path)
-    with pytest.raises(InputError, match="pass the network that was trained"):
+    with pytest.raises(InputError, match="this network .* has other code or settings"):
         hybrid_jax.evaluate(tmp_path, network=Linear(3))
 
 
@@ -138,7 +144,9 @@ def test_weights_that_are_not_finite_never_replace_a_checkpoint(tmp_path):
             value = drift + 0 * jnp.log(0.03 - jnp.abs(drift))
             return nn.Dense(7)(inputs.flat()), jnp.full(inputs.potential.shape[:-1], value)
 
-    with pytest.raises(TrainingError, match="stopped being finite"):
+    with pytest.raises(
+        TrainingError, match="stopped being finite.*rewards.*network.*learning_rate"
+    ):
         tiny(
             network=Unstable(),
             out=tmp_path,
@@ -151,3 +159,53 @@ def test_weights_that_are_not_finite_never_replace_a_checkpoint(tmp_path):
     assert np.isfinite(hybrid_jax.evaluate(tmp_path, network=Unstable())["shaped_return"]).all()
     _, arrays = hybrid_jax.storage.folder.RunFolder(tmp_path).checkpoints.latest()
     assert np.isfinite(weights(arrays)).all()
+
+
+def test_llm_calls_are_those_that_the_server_got_for_this_run(server, tmp_path):
+    asker = Asker(hybrid_jax.connect("ollama:mock", url=server.url), tmp_path, quiet=True)
+
+    def ask(text):
+        return asker.ask(Request((("user", text),), max_tokens=8))
+
+    def scorer(subgoal, caption):
+        return float(ask(subgoal).text == "yes")
+
+    before = len(server.received)
+    assert tiny(scorer=scorer).summary["llm_calls"] == len(server.received) - before > 0
+    before = len(server.received)
+    cached = tiny(scorer=scorer, oracle="llm", callback=lambda rows: ask("not for the run"))
+    assert cached.summary["llm_calls"] == 0 and len(server.received) == before + 1
+
+
+def test_a_health_warning_comes_once_while_the_run_can_be_stopped():
+    """With no learning and two steps for each subgoal, nearly every subgoal fails."""
+    counts = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = tiny(
+            steps=200_000,
+            learning_rate=0,
+            budget=2,
+            callback=lambda rows: counts.update({rows[0]["step"]: len(caught)}),
+        )
+    (message,) = [str(warning.message) for warning in caught]
+    assert "failure replans" in message and result.summary["warnings"] == [message]
+    assert min(step for step, count in counts.items() if count) < 120_000
+
+
+def test_a_slow_start_is_no_alarm_but_a_stall_is_even_without_success():
+    def watched(first_advance):
+        health = Health(signs_for(longest_plan=3), steps=100_000)
+        for step in range(2000, 60_000, 2000):
+            sums = {"episodes": [50], "return": [5], "failures": [0]}
+            sums["advances"] = [50 * (step >= first_advance)]
+            rows = rows_of([{"seed": 0}], step, 1, sums, {"return": [0.5]})
+            health.watch(rows)
+        with progress_bar(100_000, shown=True) as show:
+            show(rows)
+        assert [name for name in rows[0] if "eval" in name or "success" in name] == ["eval_return"]
+        return health.messages
+
+    assert watched(first_advance=20_000) == []
+    with pytest.warns(UserWarning, match="at step 26000 the pointer stalled"):
+        assert len(watched(first_advance=50_000)) == 1

@@ -1,0 +1,80 @@
+"""The stretches into which a run is cut, and the rows of metrics that each gives."""
+
+import collections
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hybrid_jax.config import Config
+from hybrid_jax.storage.metrics import Row
+from hybrid_jax.training.program import UPDATE_METRICS, updates_of
+
+STRETCHES = 50  # in a run, unless that would make one longer than LONGEST_STRETCH
+LONGEST_STRETCH = 100_000  # steps per seed
+EVALUATED = ("success", "return")  # the metrics that get an `eval_` column, if the task has them
+
+
+class Stretch(NamedTuple):
+    """Updates that run as one call of the compiled program."""
+
+    start: int
+    stop: int  # one past the last update
+    evaluates: bool  # whether an evaluation follows it
+
+
+def stretches(config: Config, done: int = 0) -> Iterator[Stretch]:
+    """The stretches after `done` updates. They end at the same updates after any resume."""
+    updates = updates_of(config)
+    length = max(1, min(updates // STRETCHES, LONGEST_STRETCH // config.batch))
+    between = max(1, config.eval_every // config.batch) if config.eval_every else updates
+    while done < updates:
+        stop = min(updates, done + length, (done // between + 1) * between)
+        yield Stretch(done, stop, stop % between == 0 or stop == updates)
+        done = stop
+
+
+def _six_digits(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: Any) -> list[Row]:
+    """A row for each lane, with means over a stretch's updates or over the episodes that it ended.
+
+    Args:
+        lanes: each lane's seed and point of the sweep.
+        step: the step at which the stretch ends.
+        updates: how many updates it has.
+        sums: by name, each lane's sum over the stretch.
+        evaluation: by name, each lane's mean in the evaluation after it; None if there was none.
+    """
+    rows = []
+    for i, lane in enumerate(lanes):
+        episodes = int(sums["episodes"][i])
+        row = {"step": step, **lane}
+        for name, values in sums.items():
+            count = updates if name in UPDATE_METRICS else episodes
+            row[name] = _six_digits(values[i] / count) if count else None
+        row["episodes"] = episodes
+        for name in EVALUATED:
+            if name in sums:
+                row[f"eval_{name}"] = _six_digits(evaluation[name][i]) if evaluation else None
+        rows.append(row)
+    return rows
+
+
+def whole_stretches(rows: list[Row], lanes: int, last_step: int) -> list[Row]:
+    """The rows up to `last_step`, without any stretch that lacks the row of some lane."""
+    counts = collections.Counter(row["step"] for row in rows)
+    return [row for row in rows if row["step"] <= last_step and counts[row["step"]] == lanes]
+
+
+def missing_history(rows: list[Row], config: Config, done: int) -> list[str]:
+    """A warning if `rows` lack any stretch of the first `done` updates."""
+    recorded = {row["step"] for row in rows}
+    expected = [each.stop * config.batch for each in stretches(config) if each.stop <= done]
+    missing = [step for step in expected if step not in recorded]
+    if not missing:
+        return []
+    return [
+        f"the run's history is incomplete: metrics.csv has lost {len(missing)} stretches between "
+        f"steps {missing[0]} and {missing[-1]}; its weights are not affected"
+    ]
