@@ -60,7 +60,7 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _names(header: list[str]) -> list[str]:
-    names = [name.strip() for name in header]
+    names = ["_".join(name.lower().split()) for name in header]  # "Eval Return" is eval_return
     while not names[-1]:
         names.pop()
     if not set(COUNTS) <= set(names):

@@ -33,6 +33,7 @@ SAVED_AS = {
     "old mac": METRICS.replace("\n", "\r"),
     "semicolons and decimal commas": METRICS.replace(",", ";").replace(".", ","),
     "tabs": METRICS.replace(",", "\t"),
+    "a header in words": LINES[0].replace("_", " ").title() + "".join(LINES[1:]),
     "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', METRICS),
     "empty rows and columns": METRICS.replace("\n", ",,\n\n") + ",,,\n",
     "counts with decimals": METRICS.replace("\n512,", "\n512.0,"),
