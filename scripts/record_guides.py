@@ -10,14 +10,15 @@ from pathlib import Path
 
 from hybrid_envs import IDS
 from hybrid_envs.minigrid.captioner import SUBGOALS
-from hybrid_jax.authoring.embeddings import encode
+from hybrid_jax.authoring.embeddings import minilm
+from hybrid_jax.authoring.formats import read_embeddings, write_embeddings
 from hybrid_jax.authoring.precomputing import precompute
-from hybrid_jax.authoring.recording import SHIPPED, read_embeddings, write_embeddings
+from hybrid_jax.authoring.recording import SHIPPED
 
 stored = SHIPPED / "embeddings.npz"
 phrases = sorted({phrase for subgoal in SUBGOALS for phrase in subgoal.phrases.values()})
 if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
-    write_embeddings(stored, encode(phrases))
+    write_embeddings(stored, dict(zip(phrases, minilm(phrases), strict=True)))
 
 for family, env in {family.name: env for env, family in IDS.items()}.items():
     with tempfile.TemporaryDirectory() as folder:

@@ -8,36 +8,26 @@ from pathlib import Path
 
 import pydantic
 
-from hybrid_envs.planning import ImpossibleError, Situation, check, solve
-from hybrid_jax.authoring.controls import options_of
-from hybrid_jax.authoring.grounding import ground
+from hybrid_envs.planning import ImpossibleError, Situation, solve
+from hybrid_envs.subgoals import Subgoal
+from hybrid_jax.authoring.formats import read_json
+from hybrid_jax.authoring.grounding import carry_out
 from hybrid_jax.authoring.planner import PLAN_TOKENS
 from hybrid_jax.authoring.prompts import fill, load_prompts
-from hybrid_jax.authoring.recording import read_json
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import connect
 from hybrid_jax.language.llm import LLM, Request
 from hybrid_jax.language.replies import read_plan
 from hybrid_jax.tasks import built_in_agendas
 
-STOPWORDS = {
-    "the",
-    "and",
-    "for",
-    "from",
-    "with",
-    "into",
-    "onto",
-    "then",
-    "that",
-    "this",
-    "you",
-    "your",
-}
+GRADED_STEPS = 12  # as in the paper. Coverage would reward a plan for being longer
+_STOPWORD = re.compile("the|and|for|from|with|into|onto|then|that|this|you|your")
 
 
 @dataclasses.dataclass(frozen=True)
 class AuditTask:
+    """A task and a state in words, with the steps that a right plan has."""
+
     task: str
     state: str
     ground_truth: pydantic.conlist(str, min_length=1)  # type: ignore[valid-type]
@@ -47,9 +37,13 @@ class _TaskFile(pydantic.BaseModel):
     tasks: list[AuditTask] = pydantic.Field(min_length=1)
 
 
+def _content_words(text: str) -> set[str]:
+    return {word for word in re.findall(r"\w{3,}", text.lower()) if not _STOPWORD.fullmatch(word)}
+
+
 def matches(truth: str, step: str) -> bool:
     """Whether `step` holds at least half of the content words of `truth`."""
-    wanted, said = (set(re.findall(r"\w{3,}", text.lower())) - STOPWORDS for text in (truth, step))
+    wanted, said = _content_words(truth), _content_words(step)
     return bool(wanted) and 2 * len(wanted & said) >= len(wanted)
 
 
@@ -64,20 +58,19 @@ def coverage(truths: Sequence[str], plan: Sequence[str]) -> float:
 
 
 def extraneous(truths: Sequence[str], plan: Sequence[str]) -> int:
+    """How many steps match none of `truths`."""
     return sum(not any(matches(truth, step) for truth in truths) for step in plan)
 
 
-def can_be_carried_out(situation: Situation, plan: Sequence[str]) -> bool:
-    """Whether the steps that can be grounded pass the check."""
+def can_be_carried_out(
+    situation: Situation, plan: Sequence[str], subgoals: Sequence[Subgoal]
+) -> bool:
+    """Whether doing what the plan says, needless steps included, finishes the task."""
     try:
-        check(situation, [name for step in plan if (name := ground(step, options_of(situation)))])
+        carry_out(situation, plan, subgoals)
     except ImpossibleError:
         return False
     return True
-
-
-def read_tasks(path: str | Path) -> list[AuditTask]:
-    return read_json(Path(path), _TaskFile).tasks
 
 
 def audit(
@@ -89,15 +82,28 @@ def audit(
     cache: str | Path | None = None,
     quiet: bool = False,
 ) -> dict[str, float | None]:
-    """Grades a model's plans for the tasks of a file, or for every situation of every family.
+    """Grades a model's free-text plans.
 
-    Times are those of the first asking, and include queueing if `workers` is above 1.
+    Args:
+        llm: `ollama:MODEL`, `openai:MODEL`, or an object that follows the `LLM` protocol.
+        tasks: a JSON file in the paper's format; by default, every situation of our own tasks.
+        prompts: a YAML file that replaces the `plan` prompt.
+        workers: requests in flight at once. Above 1, the times include queueing.
+        cache: the answer cache's folder. Times are those of the first asking.
+        quiet: show no progress.
+
+    Returns:
+        The figures by name. `can_be_carried_out` is None for a file, whose rules we do not know.
+
+    Example:
+        audit("ollama:qwen2.5:14b")["mean_coverage"]
     """
     agendas = [] if tasks else built_in_agendas()
-    situations = list(dict.fromkeys(s for agenda in agendas for s in agenda.situations))
-    items = (
-        read_tasks(tasks) if tasks else [AuditTask(s.task, s.caption, solve(s)) for s in situations]
-    )
+    subgoals = {situation: a.subgoals for a in agendas for situation in a.situations}
+    if tasks:
+        items = read_json(Path(tasks).expanduser(), _TaskFile).tasks
+    else:
+        items = [AuditTask(s.task, s.caption, solve(s)) for s in subgoals]
     template = load_prompts(prompts, free_text=True).plan
     texts = [
         fill(
@@ -106,21 +112,18 @@ def audit(
         for item in items
     ]
     requests = [Request((("user", text),), PLAN_TOKENS) for text in texts]
-    asker = Asker(
-        connect(llm) if isinstance(llm, str) else llm,
-        Path(cache) if cache else None,
-        workers,
-        quiet,
-    )
+    asker = Asker(connect(llm) if isinstance(llm, str) else llm, cache, workers, quiet)
     asker.announce(requests)
     replies = asker.each("plans", asker.ask, requests)
-    plans = [read_plan(reply) or [] for reply in replies]
+    whole_plans = [read_plan(reply) or [] for reply in replies]
+    plans = [plan[:GRADED_STEPS] for plan in whole_plans]
     graded = [(item.ground_truth, plan) for item, plan in zip(items, plans, strict=True)]
     lengths = [len(plan) for plan in plans if plan]
-    workable = list(map(can_be_carried_out, situations, plans))
+    workable = list(map(can_be_carried_out, subgoals, whole_plans, subgoals.values()))
     return {
         "tasks": len(items),
         "parse_rate": len(lengths) / len(items),
+        "plans_cut_to_12_steps": sum(len(plan) > GRADED_STEPS for plan in whole_plans),
         "mean_plan_length": statistics.mean(lengths) if lengths else None,
         "median_plan_length": statistics.median(lengths) if lengths else None,
         "mean_coverage": statistics.mean(coverage(*pair) for pair in graded),

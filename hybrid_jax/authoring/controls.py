@@ -22,6 +22,7 @@ def options_of(situation: Situation) -> list[str]:
 
 
 def scripted_plan(situation: Situation, trigger: str) -> Plan:
+    """The solver's shortest plan."""
     steps = solve(situation)
     return Plan(
         task=situation.task,
@@ -54,7 +55,10 @@ def scripted(agenda: Agenda) -> Recording:
 def with_plans(
     recording: Recording, agenda: Agenda, control: str | Planner, seed: int
 ) -> Recording:
-    """`random` plans pass the check; `reversed` ones are the guide's, backwards, and do not."""
+    """The recording with its plans replaced by those of a control, or of a user's function.
+
+    `random` plans pass the check. `reversed` ones are the guide's, backwards, and do not.
+    """
     if control == "guide":
         return recording
     rng = np.random.default_rng(seed)
@@ -67,22 +71,25 @@ def with_plans(
                 return check(situation, control(plan.task, plan.state, options_of(situation)))
             except ImpossibleError as error:
                 raise InputError(f"the planner's plan for {plan.state!r} fails: {error}") from None
-        workable = workable_plans(situation)
-        drawn = workable[rng.integers(len(workable))]
-        return {"scripted": solve(situation), "random": drawn, "reversed": plan.steps[::-1]}[
-            control
-        ]
+        if control == "random":
+            workable = workable_plans(situation)
+            return workable[rng.integers(len(workable))]
+        return plan.steps[::-1] if control == "reversed" else solve(situation)
 
     source = "function" if callable(control) else control
     plans = [
         p.model_copy(update={"steps": steps(p), "source": source, "attempts": []})
         for p in recording.plans
+        if (p.task, p.state) in situations
     ]
     return recording.model_copy(update={"plans": plans})
 
 
 def with_scores(recording: Recording, control: str | Scorer, seed: int) -> Recording:
-    """`reversed` is one minus the guide's score, and `zero` leaves only the plan's stage."""
+    """The recording with its scores replaced by those of a control, or of a user's function.
+
+    `reversed` is one minus the guide's score, and `zero` leaves only the plan's stage.
+    """
     if control == "guide":
         return recording
     rng = np.random.default_rng(seed)
@@ -94,10 +101,9 @@ def with_scores(recording: Recording, control: str | Scorer, seed: int) -> Recor
                     f"the scorer gave {value} for {answer.caption!r}; scores lie in [0, 1]"
                 )
             return value
-        flipped = None if answer.value is None else 1 - answer.value
-        return {"scripted": linear, "random": rng.random(), "reversed": flipped, "zero": 0.0}[
-            control
-        ]
+        if control == "reversed":
+            return None if answer.value is None else 1 - answer.value
+        return rng.random() if control == "random" else {"scripted": linear, "zero": 0.0}[control]
 
     scores = {
         name: _answers(

@@ -1,26 +1,44 @@
 """Asking a language model everything that a task's guide needs."""
 
+import contextlib
 import dataclasses
+import json
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hybrid_envs.captions import Captioner
+from hybrid_envs.planning import Agenda
 from hybrid_envs.subgoals import Subgoal
+from hybrid_jax.authoring import embeddings
 from hybrid_jax.authoring.controls import scripted_plan
-from hybrid_jax.authoring.embeddings import with_embeddings
+from hybrid_jax.authoring.formats import read_json
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
 from hybrid_jax.authoring.prompts import fill, load_prompts
-from hybrid_jax.authoring.recording import TRIGGERS, Answer, Answers, Recording
+from hybrid_jax.authoring.recording import (
+    MINILM,
+    TRIGGERS,
+    Answer,
+    Answers,
+    Recording,
+    load_recording,
+    shortened,
+)
 from hybrid_jax.authoring.vetting import Vetting, vet
-from hybrid_jax.errors import InputError, LLMError, unknown
+from hybrid_jax.errors import InputError, LLMError, one_line, unknown
 from hybrid_jax.language.asking import Asker
-from hybrid_jax.language.clients import connect
-from hybrid_jax.language.llm import LLM, Request
+from hybrid_jax.language.clients import check_count, connect
+from hybrid_jax.language.llm import LLM, Reply, Request
 from hybrid_jax.language.replies import read_score, read_yes
 from hybrid_jax.tasks import agenda_for
 
 PLANS = ("llm", "fallback", "scripted")
+DEFAULT_EMBEDDERS = (MINILM, embeddings.ONE_HOT)
+
+type Question = tuple[str, str]  # a subgoal's name and one of its captions
 
 
 def precompute(
@@ -36,64 +54,188 @@ def precompute(
     workers: int = 4,
     cache: str | Path | None = None,
     captioner: Captioner | None = None,
+    embedder: embeddings.Embedder | None = None,
+    embedding_size: int = 16,
     quiet: bool = False,
 ) -> Vetting:
-    """Writes a guide for `env` to the folder `out`, and reports how good it is.
+    """Asks a language model for a task's plans, scores and done flags, and saves them as a guide.
 
-    The arguments are the options of `hybrid-jax precompute`.
+    Args:
+        env: the task. The guide serves its whole family.
+        llm: `ollama:MODEL`, `openai:MODEL`, or an object that follows the `LLM` protocol.
+        out: the guide's folder. A different guide in it is never overwritten.
+        plans: `llm`, `fallback` to script the plans that fail, or `scripted` to ask for none.
+        prompts: a YAML file that replaces any of the prompts.
+        free_text: let the model word its own steps.
+        keep_ungrounded: keep free-text steps that mean nothing here, and skip the plans' check.
+        max_tokens: how long an answer may be, reasoning aside. A plan has at least 200.
+        workers: requests in flight at once.
+        cache: the answer cache's folder.
+        captioner: your own, for a task of your own.
+        embedder: a function from a list of texts to an array with a row for each.
+        embedding_size: the setting that you will train with. It decides whether phrases in new
+            words need an embedding model.
+        quiet: show no progress.
+
+    Returns:
+        A report on how good the guide is. Print it to read it.
+
+    Example:
+        print(precompute("MiniGrid-DoorKey-8x8-v0", "ollama:qwen2.5:14b", "guides/qwen"))
     """
     if plans not in PLANS:
         raise unknown("value of plans", plans, PLANS)
     if keep_ungrounded and not free_text:
         raise InputError("--keep-ungrounded needs --free-text")
-    began, out = time.perf_counter(), Path(out)
+    check_count("max_tokens", max_tokens, 10**6)
+    check_count("embedding_size", embedding_size, 384, least=0)
+    began, out = time.perf_counter(), Path(out).expanduser()
+    _stored_guide(out)  # refuses a folder that cannot be used
     agenda = agenda_for(env, captioner)
     templates = load_prompts(prompts, free_text)
-    model = connect(llm) if isinstance(llm, str) else llm
-    asker = Asker(model, Path(cache) if cache else None, workers, quiet)
-    subgoals = agenda.needed
-    names = [subgoal.name for subgoal in subgoals]
-    planner = Planner(asker, templates, names, free_text, keep_ungrounded, plans == "fallback")
+    new_wordings = free_text and plans != "scripted"
+    needs_minilm = _is_sure_to_need_minilm(agenda, embedding_size, new_wordings)
+    # What would fail after the last call is tried before the first.
+    if embedder is not None:
+        embeddings.embed(embedder, agenda.phrases)
+    elif needs_minilm:
+        embeddings.load_minilm()
+    asker = Asker(connect(llm) if isinstance(llm, str) else llm, cache, workers, quiet)
+    planner = Planner(
+        asker, templates, agenda, free_text, keep_ungrounded, plans == "fallback", max_tokens
+    )
 
-    def question(template: str, subgoal: Subgoal, caption: str) -> Request:
+    def request(template: str, subgoal: Subgoal, caption: str) -> Request:
         text = fill(template, subgoal=subgoal.name, state=caption)
         return Request((("user", text),), max_tokens, probabilities=True)
 
-    scores = {(g.name, c): question(templates.score, g, c) for g in subgoals for c in g.captions}
-    flags = {(g.name, c): question(templates.done, g, c) for g in subgoals for c in g.conditions}
+    def ask_all(label: str, requests: dict[Question, Request]) -> dict[Question, Reply]:
+        replies = asker.each(label, asker.ask, list(requests.values()))
+        return dict(zip(requests, replies, strict=True))
+
+    subgoals = agenda.needed
+    scores = {(g.name, c): request(templates.score, g, c) for g in subgoals for c in g.captions}
+    flags = {(g.name, c): request(templates.done, g, c) for g in subgoals for c in g.conditions}
     cases = [(situation, trigger) for trigger in TRIGGERS for situation in agenda.situations]
     asked = [] if plans == "scripted" else [planner.request(*case) for case in cases]
     note = f"; a rejected plan is asked for up to {ATTEMPTS - 1} more times" if asked else ""
     asker.announce([*asked, *scores.values(), *flags.values()], note)
 
-    def answers(label: str, requests: dict[tuple[str, str], Request], read: Any) -> Answers:
-        replies = asker.each(label, asker.ask, list(requests.values()))
-        by_subgoal: dict[str, list[Answer]] = {name: [] for name in names}
-        for (name, caption), reply in zip(requests, replies, strict=True):
-            value = None if (exact := read(reply)) is None else round(exact, 4)
-            by_subgoal[name].append(Answer(caption=caption, value=value, reply=reply.text))
-        return Answers(source="llm", by_subgoal=by_subgoal)
-
     plan = planner.plan if asked else scripted_plan
+    planned = asker.each("plans", lambda case: plan(*case), cases)
+    scored = ask_all("scores", scores)
+    score_answers = _answers(scored, read_score, {g.name: g.captions for g in subgoals})
+    _refuse_mostly_malformed(score_answers)
+    flagged = ask_all("done flags", flags)
+    sent = {
+        "plans": _distinct_parameters(planner.replies),
+        "scores": _distinct_parameters(scored.values()),
+        "done": _distinct_parameters(flagged.values()),
+    }
     recording = Recording(
         family=agenda.name,
-        llm=asker.identity | {"max_tokens": max_tokens},
+        llm=asker.identity | {"max_tokens": max_tokens} | ({"sent": sent} if sent["done"] else {}),
         prompts=dataclasses.asdict(templates),
-        plans=asker.each("plans", lambda case: plan(*case), cases),
+        plans=planned,
         grounding=dict(sorted(planner.grounding.items())),
-        scores=answers("scores", scores, read_score),
-        done=answers("done flags", flags, read_yes),
+        scores=score_answers,
+        done=_answers(flagged, read_yes, {g.name: g.conditions for g in subgoals}),
     )
-    for name, row in recording.scores.by_subgoal.items():
+    # Free text can outgrow `embedding_size` unforeseen. Then `train` embeds it, if it has to.
+    size = embedding_size if needs_minilm else 0
+    recording = embeddings.with_embeddings(recording, agenda, embedder, size)
+    _keep_or_save(recording, out)
+    vetting = vet(recording, asker.calls, asker.tokens, time.perf_counter() - began)
+    return dataclasses.replace(vetting, probes=asker.probes, remarks=_remarks(scored.values()))
+
+
+def _stored_guide(out: Path) -> Recording | None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{one_line(out)} is a file; --out names a folder")
+    try:
+        return read_json(out / "guide.json", Recording) if (out / "guide.json").exists() else None
+    except InputError as error:
+        raise InputError(f"{error}. It is not overwritten; choose another --out") from None
+
+
+def _keep_or_save(recording: Recording, out: Path) -> None:
+    """Saves the guide, unless `out` has it already. A different guide there is an error."""
+    stored = None
+    if described := _stored_guide(out):
+        # Damaged or missing embeddings are no loss, and are written again.
+        with contextlib.suppress(InputError):
+            stored = load_recording(out)
+        is_same = _substance(described) == _substance(recording)
+        if stored and recording.embedder not in DEFAULT_EMBEDDERS:
+            is_same &= all(
+                np.shape(stored.embeddings.get(phrase, 0)) == new.shape
+                and np.allclose(stored.embeddings[phrase], new, rtol=1e-2, atol=1e-3)
+                for phrase, new in recording.embeddings.items()
+            )
+        if not is_same:
+            raise InputError(
+                f"{one_line(out)} holds a different guide; choose another --out "
+                "(the answers are cached)"
+            )
+    if not stored or (stored.embedder, recording.embedder) == (embeddings.ONE_HOT, MINILM):
+        recording.save(out)
+
+
+def _substance(recording: Recording) -> tuple:
+    """What makes two guides the same one. How the server was addressed is no part of it."""
+    llm = recording.llm or {}
+    return (
+        llm.get("model"),
+        llm.get("digest"),
+        recording.embedder in DEFAULT_EMBEDDERS or recording.embedder,
+        recording.model_dump(exclude={"llm", "embedder"}),
+    )
+
+
+def _is_sure_to_need_minilm(agenda: Agenda, size: int, free_text: bool) -> bool:
+    """Whether there will be phrases in new words, and too many for `size` to tell apart."""
+    phrases = set(agenda.phrases)
+    has_new_words = free_text or not phrases <= embeddings.shipped_embeddings().keys()
+    return has_new_words and embeddings.meaning_matters(len(phrases) + free_text, size)
+
+
+def _answers(
+    replies: dict[Question, Reply],
+    read: Callable[[Reply], float | None],
+    captions: dict[str, tuple[str, ...]],
+) -> Answers:
+    def answer(name: str, caption: str) -> Answer:
+        reply = replies[name, caption]
+        value = None if (exact := read(reply)) is None else round(exact, 4)
+        return Answer(caption=caption, value=value, reply=shortened(reply.text))
+
+    by_subgoal = {name: [answer(name, c) for c in row] for name, row in captions.items()}
+    return Answers(source="llm", by_subgoal=by_subgoal)
+
+
+def _refuse_mostly_malformed(scores: Answers) -> None:
+    for name, row in scores.by_subgoal.items():
         if 2 * len(bad := [answer for answer in row if answer.value is None]) > len(row):
             raise LLMError(
                 f"{len(bad)} of {len(row)} scores for {name!r} are malformed, such as "
-                f"{bad[0].reply!r}; change the prompt or the model, or raise --max-tokens"
+                f"'{one_line(bad[0].reply, 100)}'; change the prompt or the model, or raise "
+                "--max-tokens (--context, for a model that thinks first)"
             )
-    stored = out / "guide.json"
-    if stored.exists() and stored.read_text("utf-8") != recording.to_json():
-        raise InputError(
-            f"{out} holds a different guide; choose another --out (the answers are cached)"
+
+
+def _distinct_parameters(replies: Iterable[Reply]) -> list[dict[str, Any]]:
+    distinct = {json.dumps(dict(reply.sent), sort_keys=True) for reply in replies if reply.sent}
+    return [json.loads(parameters) for parameters in sorted(distinct)]
+
+
+def _remarks(scored: Iterable[Reply]) -> tuple[str, ...]:
+    """What a reader of the scores should know of how they came about."""
+    scored = list(scored)
+    remarks = []
+    if by_text := sum(not r.first_token and read_yes(r) is not None for r in scored):
+        remarks.append(
+            f"Scores of 0 or 1, as the model gave no probabilities: {by_text} of {len(scored)}"
         )
-    with_embeddings(recording, agenda).save(out)
-    return vet(recording, asker.calls, asker.tokens, time.perf_counter() - began)
+    if any(r.sent and not {"temperature", "options"} & r.sent.keys() for r in scored):
+        remarks.append("The server takes no temperature, so its answers are drawn at random")
+    return tuple(remarks)

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from pathlib import Path
 
-from hybrid_jax.errors import InputError, unknown
+from hybrid_jax.errors import InputError, one_line, unknown
 from hybrid_jax.files import read_yaml
 
 _RULES = (
@@ -46,11 +46,14 @@ FIELDS = {
     "score": ("subgoal", "state"),
     "done": ("subgoal", "state"),
 }
+MAX_PROMPT_CHARACTERS = 200_000
 _FIELD = re.compile(r"\{(\w+)\}")
 
 
 @dataclasses.dataclass(frozen=True)
 class Prompts:
+    """The templates. `FIELDS` lists what each may hold in braces."""
+
     plan: str = _CHOOSE + _SITUATION + _OPTIONS + "Plan:"
     replan: str = _CHOOSE + _STUCK + _SITUATION + _OPTIONS + "Plan:"
     score: str = _QUESTION + "Is the agent close to completing the subgoal?"
@@ -61,6 +64,15 @@ class Prompts:
             template = getattr(self, kind)
             if not isinstance(template, str) or "{state}" not in template:
                 raise InputError(f"the {kind} prompt must be text that holds {{state}}")
+            if len(template) > MAX_PROMPT_CHARACTERS:
+                raise InputError(
+                    f"the {kind} prompt has {len(template):,} characters; "
+                    f"shorten it to {MAX_PROMPT_CHARACTERS:,}"
+                )
+            if re.search(r"[\ud800-\udfff]", template):
+                raise InputError(
+                    f"the {kind} prompt has an escape for half of a character; type it as it is"
+                )
             for field in set(_FIELD.findall(template)) - set(fields):
                 raise unknown(f"field in the {kind} prompt", field, fields)
 
@@ -73,11 +85,14 @@ FREE_TEXT = Prompts(
 def load_prompts(path: str | Path | None, free_text: bool) -> Prompts:
     """The defaults, with those that a YAML file replaces."""
     replaced = read_yaml(path) if path else {}
-    for kind in replaced.keys() - FIELDS.keys():
-        raise unknown(f"prompt in {path}:", kind, FIELDS)
-    return dataclasses.replace(FREE_TEXT if free_text else Prompts(), **replaced)
+    try:
+        for kind in replaced.keys() - FIELDS.keys():
+            raise unknown("prompt", kind, FIELDS)
+        return dataclasses.replace(FREE_TEXT if free_text else Prompts(), **replaced)
+    except InputError as error:
+        raise InputError(f"{one_line(path)}: {error}") from None
 
 
 def fill(template: str, **fields: str) -> str:
-    """Other braces, in the template or in a field, stay as they are."""
+    """The template with its fields filled in. Any other braces stay as they are."""
     return _FIELD.sub(lambda match: fields.get(match[1], match[0]), template)

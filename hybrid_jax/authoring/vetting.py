@@ -4,12 +4,15 @@ import dataclasses
 import statistics
 
 from hybrid_jax.authoring.recording import Answer, Recording
+from hybrid_jax.errors import one_line
 
 THRESHOLD = 0.5  # of P(done). Fixed, never fitted to events
 
 
 @dataclasses.dataclass(frozen=True)
 class Vetting:
+    """The report of `precompute`. Print it to read it."""
+
     recording: Recording
     replies: int
     malformed: int
@@ -18,6 +21,8 @@ class Vetting:
     calls: int  # made now, not read from the cache
     tokens: int
     seconds: float
+    probes: int = 0  # cached questions that were asked again, to see that the model is the same
+    remarks: tuple[str, ...] = ()  # on how the model was asked
 
     def __str__(self) -> str:
         lines = [f"Guide for {self.recording.family}", "", "Plans"]
@@ -34,20 +39,22 @@ class Vetting:
         lines += ["", "Rank correlation of scores with true progress"]
         for name, value in self.rank_correlation.items():
             lines.append(f"  {name}: {'none, all are equal' if value is None else f'{value:.2f}'}")
-        return "\n".join(
-            [
-                *lines,
-                "",
-                f"Done flags that agree with events: {self.done_agreement:.0%} "
-                f"(threshold {THRESHOLD}, not fitted)",
-                f"Malformed replies: {self.malformed} of {self.replies} "
-                f"({self.malformed / self.replies:.0%}); none is used",
-                f"LLM calls: {self.calls}; tokens out: {self.tokens}; time: {self.seconds:.1f} s",
-            ]
-        )
+        probes = f"; cached answers checked: {self.probes}" if self.probes else ""
+        lines += [
+            "",
+            f"Done flags that agree with events: {self.done_agreement:.0%} "
+            f"(threshold {THRESHOLD}, not fitted)",
+            f"Malformed replies: {self.malformed} of {self.replies} "
+            f"({self.malformed / self.replies:.0%}); none is used",
+            *self.remarks,
+            f"LLM calls: {self.calls}; tokens out: {self.tokens}; time: {self.seconds:.1f} s"
+            + probes,
+        ]
+        return "\n".join(one_line(line, 10_000) for line in lines)
 
 
 def is_done(answer: Answer) -> bool:
+    """The done flag of an answer. A malformed one counts as not done."""
     return answer.value is not None and answer.value > THRESHOLD
 
 
@@ -60,6 +67,7 @@ def _rank_correlation(row: list[Answer]) -> float | None:
 
 
 def vet(recording: Recording, calls: int, tokens: int, seconds: float) -> Vetting:
+    """Compares a recording's answers with what is true of its captions."""
     scores, done = recording.scores.by_subgoal, recording.done.by_subgoal
     malformed = [
         answer.value is None for row in (*scores.values(), *done.values()) for answer in row

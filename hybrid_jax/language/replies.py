@@ -1,100 +1,175 @@
-"""Reading a model's replies. Each reader gives None for a reply that is malformed."""
+"""Reading a model's replies. Each reader gives None for a reply that is malformed.
+
+A pattern here never has two ways to match the same run of characters (`*+` gives nothing back),
+so reading takes time in proportion to the reply's length.
+"""
 
 import json
+import math
 import re
 
-from hybrid_jax.language.llm import Reply
+from hybrid_jax.errors import one_line
+from hybrid_jax.language.llm import Reply, Request
+from hybrid_jax.language.reasoning import shows_reasoning, without_reasoning
 
-MAX_STEPS = 12
-MAX_WORDS = 32
+MAX_STEP_CHARACTERS = 1000
 LEAST_MASS = 0.1  # of "yes" and "no" together, for their odds to count when the reply is neither
 
-_LABEL = r"[\W_]*?(?:(?:final )?(?:score|output|answer|progress)(?: is)?[\s:=*]*)?"
-_YES, _NO = r"yes|done|true", r"no|not (?:yet )?done|not yet|continue|false"
-_DECIMAL = r"\d+(?:[.,]\d+)?|\.\d+"
+# Markup and punctuation, up to where a number starts with its sign, point or comparison.
+_MARKUP = r"(?:(?![-−–<>≤≥]=?\s*+\.?\d|\.\d)[\W_])*+"
+_LABEL = rf"{_MARKUP}(?:(?:the )?(?:final )?(?:score|output|answer|progress)(?: is)?{_MARKUP})?"
+_DECIMAL = r"\d++(?:[.,]\d++)?|\.\d++"
 _NUMBER = re.compile(
-    rf"{_LABEL}[\[(*`\"']*(?P<sign>[-−–]\s*)?(?P<value>{_DECIMAL})"
-    rf"(?:\s*(?P<percent>%)|\s*(?:/|out of)\s*(?P<whole>{_DECIMAL}))?(?P<rest>.*)",
+    rf"{_LABEL}(?P<value>{_DECIMAL})"
+    rf"(?:\s*+(?P<percent>%|percent\b)|\s*+(?:/|out of)\s*+(?P<whole>{_DECIMAL}))?(?P<rest>.*)",
     re.DOTALL,
 )
+# After a number, these show that it is part of a sum, a range or a distance.
+_NOT_A_SCORE = re.compile(
+    r"[^\S\n]*+(?:(?:[-–+*/,.e]|to|or)[-\s]*+\d|/|(?:out of|units?|steps?|cells?)\b)"
+)
+
+_YES = r"yes|done|true"
+_NO = r"not (?:yet )?done|not (?:yet|quite|really)|no(?! idea| way to)|continue|false"
+_VERDICT = re.compile(rf"{_LABEL}(?:(?P<no>{_NO})|{_YES})(?![^\W_]|['’]\w|\?)(?P<rest>.*)")
+_YES_WORDS, _NO_WORDS = ("yes", "done", "true"), ("no", "not", "continue", "false")
 
 
-def _answer(reply: Reply) -> str:
-    """The text after any reasoning. Reasoning that never ends leaves nothing."""
-    return reply.text.rpartition("</think>")[2].partition("<think>")[0].strip()
+def answer_of(reply: Reply) -> str:
+    """The reply's text without reasoning. It is empty if the model never got to an answer."""
+    return without_reasoning(reply.text).strip()
 
 
-def _verdict(text: str) -> bool | None:
-    first = re.match(rf"{_LABEL}(?:({_NO})|{_YES})\b(?!['’?])(.*)", text)
-    if not first:
+def _verdict(answer: str) -> bool | None:
+    """The yes or no that opens an answer in lower case. "DONE or CONTINUE" is neither."""
+    opening = _VERDICT.match(answer)
+    if not opening:
         return None
-    said_no, rest = bool(first[1]), first[2]
-    if re.match(rf"\W*(?:or\W*)?(?:{_YES if said_no else _NO})\b", rest):  # "DONE or CONTINUE"
+    said_yes = not opening["no"]
+    if re.match(rf"\W*+(?:(?:or|and)\W*+)?(?:{_NO if said_yes else _YES})\b", opening["rest"]):
         return None
-    return not said_no
+    return said_yes
 
 
-def _odds(reply: Reply, clipped: bool) -> tuple[float, float]:
-    """The probability that the first token is a yes, and a no; or, if `clipped`, begins one."""
+def _first_word(text: str) -> str:
+    """In lower case, without the markup around it or a tokenizer's sign for a space."""
+    word = re.search(r"[^\W_Ġ]+", text)
+    return word[0].lower() if word else ""
 
-    def mass(*words: str) -> float:
-        tokens = ((token.strip().lower(), p) for token, p in reply.first_token.items())
-        return sum(
-            p for t, p in tokens if t and any(w.startswith(t) if clipped else w == t for w in words)
-        )
 
-    return mass("yes", "done", "true"), mass("no", "not", "continue", "false")
+def _chance_of_yes(reply: Reply, verdict: bool | None) -> float | None:
+    """P(yes) by the first token's probabilities, or None if they are not about the answer."""
+    chances = [(_first_word(token), p) for token, p in reply.first_token.items() if 0 < p <= 1]
+    word = _first_word(answer_of(reply))
+    opens_with_verdict = word in (*_YES_WORDS, *_NO_WORDS)
+    if not chances or opens_with_verdict != (verdict is not None):
+        return None  # as in "Answer: yes", where the verdict comes later, and "Not sure"
+
+    def mass(words: tuple[str, ...]) -> float:
+        if opens_with_verdict:  # then "D" and "CONT" stand for the words that they begin
+            return sum(p for t, p in chances if t and any(w.startswith(t) for w in words))
+        return sum(p for t, p in chances if t in words)
+
+    yes, no = mass(_YES_WORDS), mass(_NO_WORDS)
+    likeliest = max(chances, key=lambda chance: chance[1])[0]
+    is_the_answers = bool(likeliest) and word.startswith(likeliest)
+    # A server that samples may have drawn the less likely of yes and no.
+    is_the_other_verdict = (
+        likeliest in (*_YES_WORDS, *_NO_WORDS)
+        and opens_with_verdict
+        and min(yes, no) > 0
+        and not shows_reasoning(reply.text)
+    )
+    if (is_the_answers or is_the_other_verdict) and (opens_with_verdict or yes + no >= LEAST_MASS):
+        return yes / (yes + no)
+    return None
 
 
 def read_yes(reply: Reply) -> float | None:
     """P(yes), from the first token's probabilities if they are of a verdict, else from the text."""
-    verdict = _verdict(_answer(reply).lower())
-    leads = verdict is not None and re.match(rf"\s*(?:{_YES}|{_NO})", reply.text.lower())
-    yes, no = _odds(reply, clipped=bool(leads))
-    if yes + no > 0 if leads else verdict is None and yes + no >= LEAST_MASS:
-        return yes / (yes + no)
-    return None if verdict is None else float(verdict)
+    verdict = _verdict(answer_of(reply).lower())
+    chance = _chance_of_yes(reply, verdict)
+    return float(verdict) if chance is None and verdict is not None else chance
 
 
 def read_score(reply: Reply) -> float | None:
     """A number in [0, 1] that opens the reply, or else P(yes). Nothing is clamped."""
-    number = _NUMBER.match(_answer(reply).lower())
+    number = _NUMBER.match(answer_of(reply).lower())
     if not number:
         return read_yes(reply)
     value, rest = float(number["value"].replace(",", ".")), number["rest"]
     whole = 100 if number["percent"] else float((number["whole"] or "1").replace(",", "."))
     bare_integer = number["value"].isdigit() and not (number["percent"] or number["whole"])
     if (
-        number["sign"]
-        or not 0 <= value <= whole != 0
+        not (value <= whole and 0 < whole < math.inf)
         or (bare_integer and re.search(r"\w", rest.partition("\n")[0]))  # "1 step left", "1. Go"
-        or re.match(r"\s*(?:[-–+*/,.e]|to|or)[-\s]*\d|\s*(?:units?|steps?|cells?)\b", rest)
-        or (reply.cut_off and rest in ("", ".", ","))
+        or _NOT_A_SCORE.match(rest)
+        or (reply.cut_off and rest in ("", ".", ",") and not number["percent"])
     ):
         return None
     return value / whole
 
 
-def read_plan(reply: Reply) -> list[str] | None:
-    """The steps of a JSON list, or of a text with a step on each line."""
-    text = re.sub(r"^```(?:json|text)?\n|\n```$", "", _answer(reply))
-    if text.startswith(("[", "{")):
-        try:
-            steps = json.loads(text)
-        except ValueError:
-            return None
-        steps = steps.get("plan") if isinstance(steps, dict) else steps
-        if not (isinstance(steps, list) and all(isinstance(step, str) for step in steps)):
-            return None
-    elif "```" in text:
+_JSON_START = re.compile(r"^(?:[\w ]{0,40}+:)?[^\S\n]*+(?=\{|\[(?!\d+\] ))", re.MULTILINE)
+_FENCE = re.compile(r"```(\w*+)")
+_LIST_MARK = re.compile(r"(?:[-•]|\*(?!\*)|\**+(?:step )?\d++[.):]\**+|\[\d++\])\s*+", re.I)
+_ORDER_LABEL = re.compile(
+    r"\**+(?:first|second|third|fourth|fifth|then|next|after that|finally|last(?:ly)?|plan|steps?)"
+    r"\**+:\**+\s*+",
+    re.I,
+)
+# Small models repeat the prompt's own lines, and larger ones add remarks.
+_REMARK = re.compile(
+    r"#|\**+(?:\w++ )?(?:task|state|subgoals|objects|carrying|reason|note|explanation)\**+:", re.I
+)
+_DELIBERATION = re.compile(r"\b(?:i|we|let me|let's|okay|alright|hmm+|wait,|maybe|the user)(?!\w)")
+
+
+def _json_steps(text: str) -> list[str] | None:
+    try:
+        steps, _ = json.JSONDecoder().raw_decode(text)
+    except (ValueError, RecursionError):
         return None
+    steps = steps.get("plan") if isinstance(steps, dict) else steps
+    return steps if isinstance(steps, list) and all(isinstance(s, str) for s in steps) else None
+
+
+def _listed_steps(text: str, cut_off: bool) -> list[str] | None:
+    """A step for each line, without headings and remarks."""
+    steps = []
+    for line in map(str.strip, text.splitlines()[: -1 if cut_off else None]):
+        mark = _LIST_MARK.match(line)
+        if not mark and (line.rstrip("*").endswith(":") or _REMARK.match(line)):
+            continue
+        step = line[mark.end() :] if mark else line
+        label = _ORDER_LABEL.match(step)
+        steps.append(step[label.end() :] if label else step)
+    # Reasoning that was cut off has no closing tag, and may have no opening one either.
+    if cut_off and any(_DELIBERATION.search(step.lower()) for step in steps):
+        return None
+    return steps
+
+
+def read_plan(reply: Reply) -> list[str] | None:
+    """Every step of a JSON list, or of a text with a step on each line."""
+    text = answer_of(reply)
+    if start := _JSON_START.search(text):
+        is_draft = reply.cut_off and start.start() > 0  # a list in the middle of reasoning
+        steps = None if is_draft else _json_steps(text[start.end() :])
+    elif set(_FENCE.findall(text)) - {"", "text", "plaintext", "markdown"}:
+        return None  # a program
     else:
-        lines = text.splitlines()[: -1 if reply.cut_off else None]
-        steps = [
-            re.sub(r"^\s*(?:[-*•]|(?:step )?\d+[.):])\s*", "", line, flags=re.I) for line in lines
-        ]
-        steps = [
-            step for step in steps if not re.match(r"[\w ]{1,20}:|.*:\s*$", step)
-        ]  # headings, echoes
-    steps = [" ".join(step.split()[:MAX_WORDS]) for step in steps if step.strip()]
-    return steps[:MAX_STEPS] or None
+        steps = _listed_steps(_FENCE.sub("", text), reply.cut_off)
+    if not steps or max(map(len, steps)) > MAX_STEP_CHARACTERS:
+        return None
+    return [one_line(" ".join(step.split())) for step in steps if re.search(r"\w", step)] or None
+
+
+def may_be_unfinished_reasoning(request: Request, reply: Reply) -> bool:
+    """Whether a reply was cut off before it began to give the kind of answer that was asked for."""
+    answer = answer_of(reply)
+    if not reply.cut_off or answer.startswith(("[", "{")):
+        return False
+    if request.probabilities:
+        return read_score(reply) is None and not answer[:1].isdigit()
+    return bool(request.choices) or read_plan(reply) is None

@@ -4,6 +4,7 @@ import pytest
 
 import hybrid_jax
 from hybrid_jax.authoring.auditing import coverage, extraneous
+from hybrid_jax.language.llm import Reply
 
 TRUTH = ["pick up the key", "unlock the door", "go to the goal"]
 
@@ -35,3 +36,24 @@ def test_a_task_file_names_what_it_lacks(tmp_path):
     )
     with pytest.raises(ValueError, match="tasks.0.ground_truth: Field required"):
         hybrid_jax.audit("ollama:mock", tmp_path / "tasks.json")
+
+
+class Scripted:
+    """Gives one plan where the key is on the floor and the task is the goal, and no other."""
+
+    def __init__(self, plan):
+        self.plan, self.identity = plan, {"model": "scripted", "plan": plan}
+
+    def ask(self, request):
+        asked = "go to the goal\nState: The door is locked. The key is on the floor."
+        return Reply("\n".join(self.plan) if asked in request.messages[0][1] else "wait")
+
+
+def test_the_audit_sees_a_key_that_is_put_down(tmp_path):
+    def audit(*plan):
+        return hybrid_jax.audit(Scripted(plan), cache=tmp_path, quiet=True)
+
+    key, unlock, goal = TRUTH
+    assert audit(key, "put down the key", unlock, goal)["can_be_carried_out"] == 0
+    long = audit(*["Turn left"] * 10, key, unlock, goal)
+    assert long["can_be_carried_out"] == 1 / long["tasks"] and long["plans_cut_to_12_steps"] == 1

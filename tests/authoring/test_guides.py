@@ -3,23 +3,22 @@
 import numpy as np
 import pytest
 
-from hybrid_envs.minigrid.captioner import agenda_of
-from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.planning import check, solve
-from hybrid_jax.assembly import Parts, choose_recording
-from hybrid_jax.authoring.embeddings import principal_components
+from hybrid_jax.authoring.controls import with_plans, with_scores
+from hybrid_jax.authoring.embeddings import with_embeddings
 from hybrid_jax.authoring.recording import Answer, shipped_recording
 from hybrid_jax.authoring.tables import build_guide, score_row
-from hybrid_jax.config import Config
 from hybrid_jax.language.llm import Reply
 from hybrid_jax.language.replies import read_plan
+from hybrid_jax.tasks import built_in_agendas
 
-DOORKEY = agenda_of(FAMILIES["DoorKey"])
+AGENDAS = {agenda.name: agenda for agenda in built_in_agendas()}
+DOORKEY = AGENDAS["DoorKey"]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", AGENDAS)
 def test_a_shipped_guide_is_whole_and_its_labels_are_true(family):
-    agenda, recording = agenda_of(FAMILIES[family]), shipped_recording(family)
+    agenda, recording = AGENDAS[family], shipped_recording(family)
     situations = {(s.task, s.caption): s for s in agenda.situations}
     for plan in recording.plans:
         situation = situations[plan.task, plan.state]
@@ -33,7 +32,7 @@ def test_a_shipped_guide_is_whole_and_its_labels_are_true(family):
     ]
     assert all(answer.reply for answer in answers) and recording.llm["digest"]
     assert len(answers) + sum(len(plan.attempts) for plan in recording.plans) <= 500
-    guide = build_guide(choose_recording(Config(), Parts(), agenda), agenda, 30, True, 16)
+    guide = build_guide(with_embeddings(recording, agenda), agenda, 30, True, 16)
     assert (guide.replans[:, list(agenda.cases)] >= 0).all()
 
 
@@ -58,15 +57,9 @@ def test_calibrated_scores_fall_strictly_and_cannot_mend_a_reversed_guide():
     assert np.ptp(score_row(answers(0, 1, *np.linspace(0, 1, 6)), 20, calibrate=True)[2:]) == 0
 
 
-def test_principal_components_lose_nothing_that_a_linear_layer_could_use():
-    vectors = np.random.default_rng(0).normal(size=(7, 384))
-    reduced = np.column_stack([principal_components(vectors, 16), np.ones(7)])
-    assert reduced @ np.linalg.lstsq(reduced, vectors)[0] == pytest.approx(vectors, abs=1e-5)
-
-
 def test_controls_are_named_as_such():
-    guide = choose_recording(Config(), Parts(), DOORKEY)
-    flipped = choose_recording(Config(plans="reversed", scores="reversed"), Parts(), DOORKEY)
+    guide = shipped_recording("DoorKey")
+    flipped = with_scores(with_plans(guide, DOORKEY, "reversed", 0), "reversed", 0)
     assert flipped.sources["plans"] == flipped.sources["scores"] == "reversed"
     assert flipped.plans[1].steps == guide.plans[1].steps[::-1]
     first = [r.scores.by_subgoal["go to the goal"][0].value for r in (guide, flipped)]
@@ -75,13 +68,11 @@ def test_controls_are_named_as_such():
 
 def test_a_users_functions_make_plans_and_scores_and_are_checked():
     order = ["pick up the key", "unlock the door", "go to the goal"]
-    parts = Parts(
-        planner=lambda task, state, options: sorted(options, key=order.index),
-        scorer=lambda g, caption: 0.25,
-    )
-    recording = choose_recording(Config(), parts, DOORKEY)
+    guide = shipped_recording("DoorKey")
+    planned = with_plans(guide, DOORKEY, lambda t, s, options: sorted(options, key=order.index), 0)
+    recording = with_scores(planned, lambda subgoal, caption: 0.25, 0)
     assert recording.sources["plans"] == recording.sources["scores"] == "function"
     with pytest.raises(ValueError, match="must unlock the door first"):
-        choose_recording(Config(), Parts(planner=lambda task, state, options: options), DOORKEY)
+        with_plans(guide, DOORKEY, lambda task, state, options: options, 0)
     with pytest.raises(ValueError, match=r"scores lie in \[0, 1\]"):
-        choose_recording(Config(), Parts(scorer=lambda g, caption: 7), DOORKEY)
+        with_scores(guide, lambda subgoal, caption: 7, 0)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import hybrid_jax
-from hybrid_jax.authoring import embeddings
 from hybrid_jax.errors import InputError, LLMError
 from hybrid_jax.language.llm import Reply
 from support import TINY
@@ -112,14 +111,11 @@ def test_a_guide_for_another_task_is_refused(record, tmp_path):
         hybrid_jax.train(**TINY | {"env": "MiniGrid-Empty-5x5-v0"}, guide=tmp_path / "guide")
 
 
-def test_free_text_is_grounded_and_keeping_the_rest_stalls_the_pointer(
-    record, tmp_path, monkeypatch
-):
-    rng = np.random.default_rng(0)
-    monkeypatch.setattr(
-        embeddings, "encode", lambda texts: {text: rng.normal(size=384) for text in texts}
-    )
+def embedder(texts):
+    return np.random.default_rng(0).normal(size=(len(texts), 32))
 
+
+def test_free_text_is_grounded_and_keeping_the_rest_stalls_the_pointer(record, tmp_path):
     def wordy(request):
         state = request.messages[0][1].rpartition("State:")[2]
         steps = [
@@ -129,17 +125,75 @@ def test_free_text_is_grounded_and_keeping_the_rest_stalls_the_pointer(
         ]
         return "\n".join([*steps, "Reach the goal"])
 
-    vetting = record(Mock(wordy), free_text=True)
+    vetting = record(Mock(wordy), free_text=True, embedder=embedder)
     assert ["Grab the key", "Open the door", "Reach the goal"] in [
         p.steps for p in vetting.recording.plans
     ]
     assert "could not be grounded\n  'Turn left'" in str(vetting)
-    record(Mock(wordy), out="kept", free_text=True, keep_ungrounded=True)
+    record(Mock(wordy), out="kept", free_text=True, keep_ungrounded=True, embedder=embedder)
     with pytest.warns(UserWarning, match="pointer stalled|nearly every subgoal"):
         summary = hybrid_jax.train(
             **TINY, guide=tmp_path / "kept", period=50, budget=25, quiet=True
         ).summary
     assert summary["advances_per_episode"] == 0 and "pointer stalled" in summary["warnings"][0]
+
+
+def test_a_step_that_is_left_out_can_still_spoil_a_plan(record):
+    careless = Mock(lambda request: f"{KEY}\nDrop the key\n{UNLOCK}\n{GOAL}")
+    vetting = record(careless, free_text=True, plans="fallback", embedder=embedder)
+    plan = next(p for p in vetting.recording.plans if "on the floor" in p.state)
+    assert plan.source == "scripted" and "must pick up the key" in plan.attempts[0].rejected
+
+
+def test_max_tokens_lengthens_plans_and_reasoning_is_neither_echoed_nor_stored_whole(record):
+    asked = []
+
+    def thinks(request):
+        asked.append(request)
+        return f"<think>{'hm ' * 20_000}</think>{Mock.corrects_itself(request)}"
+
+    vetting = record(Mock(thinks), max_tokens=1000)
+    assert {request.max_tokens for request in asked} == {1000}
+    assert not any("hm" in text for request in asked for _, text in request.messages)
+    assert vetting.recording.sources["plans"] == "llm" and len(vetting.recording.to_json()) < 70_000
+
+
+def test_free_text_needs_the_embeddings_extra_before_any_call_or_not_at_all(record, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    asked = []
+    wordy = Mock(lambda request: asked.append(request) or "Reach the goal")
+    with pytest.raises(InputError, match="install the `embeddings` extra"):
+        record(wordy, free_text=True, plans="fallback")
+    with pytest.raises(InputError, match="the embedder returned an array of shape"):
+        record(wordy, free_text=True, embedder=len)
+    assert not asked
+    for options in ({"env": "MiniGrid-Empty-5x5-v0"}, {"out": "other", "embedding_size": 0}):
+        vetting = record(wordy, free_text=True, plans="fallback", **options)
+        assert vetting.recording.embedder == "one-hot"
+
+
+def test_other_embeddings_make_a_different_guide(record):
+    for _ in range(2):
+        record(Mock(), embedder=lambda texts: embedder(texts))
+    with pytest.raises(InputError, match="holds a different guide"):
+        record(Mock(), embedder=lambda texts: -embedder(texts))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("score: '{state}" + "x" * 200_000 + "'", "shorten it to 200,000"),
+        ("score: [a, b]", "must be text that holds"),
+        ('score: "{state} \\ud800"', "half of a character"),
+        ('"\\e[2J": x', "unknown prompt"),
+    ],
+    ids=["long", "list", "surrogate", "escape code"],
+)
+def test_a_bad_prompt_file_gets_one_line(record, tmp_path, text, message):
+    (tmp_path / "prompts.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"prompts.yaml: .*{message}") as caught:
+        record(Mock(), prompts=tmp_path / "prompts.yaml")
+    assert str(caught.value).isprintable()
 
 
 def test_a_killed_precompute_loses_no_answer_and_two_may_run_at_once(server, tmp_path):

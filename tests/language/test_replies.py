@@ -1,6 +1,8 @@
+import math
+import random
+
 import pytest
 
-from hybrid_jax.authoring.grounding import ground
 from hybrid_jax.language.llm import Reply
 from hybrid_jax.language.replies import read_plan, read_score, read_yes
 
@@ -17,11 +19,17 @@ SCORES = {
     "[0.35] because the key is near": 0.35,
     "<think>maybe 0.1, or 0.2</think>\n0.8": 0.8,
     "Yes.": 1,
+    '{"score": 0.4}': 0.4,
+    "The score is 0.3": 0.3,
+    "0.5 percent": 0.005,
+    "0.6\n- 2 doors are left": 0.6,
+    "[THINK]0.1[/THINK]0.2": 0.2,
 }
 NOT_SCORES = [
     *("", "85", "Output: 10", "3.5", "-0.5", "score = -1", "11/10", "1/0", "1e-3", "2,000", "nan"),
     *("0.3-0.6", "0.3 to 0.6", "1 step away", "1. Pick up the key", "0.5 units remain", "[4 - 3]"),
     *("<think>so 0.4", "I cannot tell.", "The door is 1 cell away"),
+    *("<0.5", "0.7 out of ten", "9" * 400 + "/" + "9" * 400, "- 0.5"),
 ]
 
 
@@ -51,6 +59,8 @@ def test_a_number_that_was_cut_off_is_malformed():
             )
         ),
         *((text, 0) for text in ("NOT DONE", "Not yet done", "CONTINUE", "No, it is not done")),
+        *((text, 0) for text in ("'No'", "Not quite", "__no__")),
+        *((text, None) for text in ("No idea", "Not sure", "Yes and no")),
         *(
             (text, None)
             for text in ("DON'T STOP", "DONE or CONTINUE", "Done? Hardly", "Nothing", "UNDONE", "")
@@ -71,6 +81,13 @@ def test_verdicts(text, verdict):
         ("The agent", {"The": 0.9, "Yes": 0.001, "No": 0.003}, None),
         ("DON'T", {"D": 0.9}, None),
         ("<think>hm</think>No", {"<think>": 0.8, "Yes": 0.2}, 0),
+        ("Yes", {"<think>": 0.9999, "No": 1e-8}, 1),
+        ("Yes", {"Okay": 0.6, "No": 0.3, "Yes": 0.01}, 1),
+        ("No, wait</think>Yes", {"No": 0.9, "Yes": 0.1}, 1),
+        ("No", {"Yes": 0.6, "No": 0.4}, 0.6),  # drawn by a server that takes no temperature
+        ("Yes", {"ĠYes": 0.3, "▁no": 0.1}, 0.75),
+        ("Not sure", {"Not": 0.9}, None),
+        ("DONE or CONTINUE", {"DONE": 0.9}, None),
     ],
 )
 def test_token_probabilities_count_only_when_they_are_of_a_verdict(text, first_token, chance):
@@ -83,6 +100,10 @@ def test_token_probabilities_count_only_when_they_are_of_a_verdict(text, first_t
         ('["a", "b"]', ["a", "b"]),
         ('```json\n{"plan": ["a"]}\n```', ["a"]),
         ("Here is the plan:\n1. a\n\n2) b\n- c\nStep 4: d", ["a", "b", "c", "d"]),
+        ("First: a\nThen: b\nKey: c\n**Step 4:** d\nNote: e", ["a", "b", "Key: c", "d"]),
+        ('Here it is:\n```json\n["a"]\n```\nGood luck.', ["a"]),
+        ('Plan: ["a", "b"]', ["a", "b"]),
+        ("## Plan\r\n[1] a\r\n---\r\n[2] b", ["a", "b"]),
         ('["a", "b', None),
         ("[1, 2]", None),
         ("Task: do it\nCurrent state: a room", None),
@@ -93,29 +114,42 @@ def test_plans(text, plan):
     assert read_plan(Reply(text)) == plan
 
 
-KEY, DROP, UNLOCK, GOAL = NAMES = [
-    "pick up the key",
-    "put down the key",
-    "unlock the door",
-    "go to the goal",
-]
+def test_no_step_is_dropped_or_shortened():
+    steps = [f"step number {n} " + "and so on " * 20 + "now" for n in range(30)]
+    assert read_plan(Reply("\n".join(steps))) == steps
 
 
-@pytest.mark.parametrize(
-    ("step", "name"),
-    [
-        ("Grab the yellow key.", KEY),
-        ("Drop the key", DROP),
-        ("Use the key to unlock the door", UNLOCK),
-        ("Then walk over to the green goal", GOAL),
-        ("Put the key down.", DROP),
-        ("Put the key in the lock", None),
-        ("Close the door", None),
-        ("Do not drop the key", None),
-        ("Open the door if it is shut", None),
-        ("Move to the left of the goal", None),
-        ("Open the box", None),
-    ],
-)
-def test_grounding(step, name):
-    assert ground(step, NAMES) == name
+def test_a_list_that_was_cut_off_is_a_plan_but_reasoning_is_not():
+    assert read_plan(Reply("1. a\n2. b\n3. pick u", cut_off=True)) == ["a", "b"]
+    for text in (
+        "<think>\n1. a\n2. b\n3.",
+        "Okay, the door is locked.\n1. pick up the key\n2. unlock the door\nBut",
+        'The door is locked.\n["a", "b"]\nBut is that',
+    ):
+        assert read_plan(Reply(text, cut_off=True)) is None
+
+
+PIECES = [*"*-_ \n\t.,:/%[]{}\"'`#<>019eé٣\x1b\x00", "yes", "no", "not ", "score", "step ", "```"]
+PIECES += ["<think>", "</think>", "out of", "plan:", "put ", "- ", "first:", "\\ud800", "1. "]
+
+
+def test_mangled_replies_give_a_value_in_range_or_none():
+    rng, found = random.Random(0), 0
+    for _ in range(5000):
+        text = "".join(rng.choices(PIECES, k=rng.randrange(10)))
+        chances = {rng.choice(PIECES): rng.choice([0, 0.3, 1, -1, math.nan]) for _ in range(3)}
+        reply = Reply(text, chances, cut_off=rng.random() < 0.3)
+        values = [value for value in (read_score(reply), read_yes(reply)) if value is not None]
+        assert all(0 <= value <= 1 for value in values), reply
+        assert all(step and step.isprintable() for step in read_plan(reply) or []), reply
+        found += bool(values)
+    assert found > 200
+
+
+@pytest.mark.parametrize("start", ["", "yes", "0.5", "score"])
+def test_reading_is_linear(start):
+    """Work in proportion to the square of these lengths would take hours."""
+    for piece in ["*", " ", "- ", "\n", "9", "[", "`", "<think>", "a", " \n", ".", "'"]:
+        reply = Reply(start + piece * (300_000 // len(piece)) + "?")
+        assert read_score(reply) in (None, 0, 1) or 0.5 <= read_score(reply) <= 0.6
+        assert read_yes(reply) in (None, 1) and len(read_plan(reply) or []) <= 1

@@ -6,7 +6,7 @@ from typing import Literal
 from hybrid_envs.minigrid import vocabulary as sg
 from hybrid_envs.planning import ImpossibleError
 
-_STEPS = (
+_SUBGOALS_ON_THE_WAY = (
     sg.GATES,
     sg.TAKE_OBSTACLE,
     sg.DROP_OBSTACLE,
@@ -31,15 +31,15 @@ class GridSituation:
     """What stands between the agent and the end of a grid task."""
 
     task: str  # the subgoal that wins
-    gates: bool = False
-    locked: bool = False
-    key: Literal["box", "floor", "hand"] | None = None
-    obstacle: Literal["door", "hand"] | None = None
+    gates: bool = False  # whether closed doors are on the way to everything else
+    locked: bool = False  # whether a locked door is in the way
+    key: Literal["box", "floor", "hand"] | None = None  # where it is, if it matters
+    obstacle: Literal["door", "floor", "hand"] | None = None  # likewise
 
     def relevant(self) -> "GridSituation":
         """Without what has stopped mattering, so that equal problems are equal situations."""
         if self.locked:
-            return self
+            return dataclasses.replace(self, obstacle=None) if self.obstacle == "floor" else self
         needs_hands = self.task == sg.FETCH.name
         return dataclasses.replace(
             self,
@@ -59,16 +59,23 @@ class GridSituation:
 
     @property
     def vocabulary(self) -> list[str]:
-        return list(dict.fromkeys([*(subgoal.name for subgoal in _STEPS), self.task]))
+        return list(dict.fromkeys([*(subgoal.name for subgoal in _SUBGOALS_ON_THE_WAY), self.task]))
 
     def after(self, subgoal: str) -> "GridSituation | None":
+        reached = self.exactly_after(subgoal)
+        return reached and reached.relevant()
+
+    def exactly_after(self, subgoal: str) -> "GridSituation | None":
+        """Like `after`, but it remembers where things are once they have stopped mattering."""
         held = "key" if self.key == "hand" else "obstacle" if self.obstacle == "hand" else None
         free_hands = (not held, f"the agent must put down the {held} first")
         way_open = (not self.gates, f"the agent must {sg.GATES.name} first")
         unlocked = (not self.locked, "the agent must unlock the door first")
         has_key = (self.key == "hand", "the agent must pick up the key first")
+        needs_hands = self.task == sg.FETCH.name
+        # For each subgoal: its conditions, each with what to say if it fails, and its effect.
         rules: dict[str, tuple[list[tuple[bool, str]], dict]] = {
-            self.task: ([way_open, unlocked, free_hands], {}),
+            self.task: ([way_open, unlocked, *[free_hands] * needs_hands], {}),
             sg.GATES.name: ([(self.gates, "no closed door is on the way")], {"gates": False}),
             sg.OPEN_BOX.name: (
                 [(self.key == "box", "no box is needed"), way_open],
@@ -95,12 +102,16 @@ class GridSituation:
             ),
             sg.DROP_KEY.name: ([has_key], {"key": "floor"}),
             sg.TAKE_OBSTACLE.name: (
-                [(self.obstacle == "door", "no obstacle is in the way"), way_open, free_hands],
+                [
+                    (self.obstacle in ("door", "floor"), "no obstacle is in the way"),
+                    way_open,
+                    free_hands,
+                ],
                 {"obstacle": "hand"},
             ),
             sg.DROP_OBSTACLE.name: (
                 [(self.obstacle == "hand", "the agent is not holding the obstacle")],
-                {"obstacle": None},
+                {"obstacle": "floor"},
             ),
         }
         if subgoal not in rules:
@@ -109,4 +120,4 @@ class GridSituation:
         for holds, reason in conditions:
             if not holds:
                 raise ImpossibleError(reason)
-        return None if subgoal == self.task else dataclasses.replace(self, **effect).relevant()
+        return None if subgoal == self.task else dataclasses.replace(self, **effect)
