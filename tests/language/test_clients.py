@@ -388,10 +388,12 @@ def test_ctrl_c_ends_a_stalled_precompute_at_once(server, tmp_path):
     server.delay = 600
     command = ["precompute", "--env", "MiniGrid-Empty-5x5-v0", "--out", tmp_path, "--llm"]
     command += ["ollama:mock", "--url", server.url, "--plans", "scripted", "--cache", tmp_path]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "hybrid_jax", *command],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    program = (  # a test runner in the background hands down an ignored SIGINT
+        "import signal, sys, hybrid_jax.cli;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "sys.exit(hybrid_jax.cli.main())"
     )
+    process = subprocess.Popen([sys.executable, "-c", program, *command])
     try:
         while len(server.received) < 4 and process.poll() is None:
             time.sleep(0.01)
