@@ -110,9 +110,14 @@ def read_score(reply: Reply) -> float | None:
     return value / whole
 
 
-_JSON_START = re.compile(r"^(?:[\w ]{0,40}+:)?[^\S\n]*+(?=\{|\[(?!\d+\] ))", re.MULTILINE)
+# JSON opens the reply, or follows on a line of its own or after a label such as "Plan:".
+_JSON_START = re.compile(
+    r'\A(?=\{|\[(?!\d++\] ))|^(?:[\w ]{0,40}+:)?[^\S\n]*+(?=[\[{]\s*+")', re.MULTILINE
+)
 _FENCE = re.compile(r"```(\w*+)")
-_LIST_MARK = re.compile(r"(?:[-•]|\*(?!\*)|\**+(?:step )?\d++[.):]\**+|\[\d++\])\s*+", re.I)
+_LIST_MARK = re.compile(
+    r"(?:[-•]|\*(?!\*)|\**+(?:step |subgoal )?\d++(?:[.):]| [-–])\**+|\[\d++\])\s*+", re.I
+)
 _ORDER_LABEL = re.compile(
     r"\**+(?:first|second|third|fourth|fifth|then|next|after that|finally|last(?:ly)?|plan|steps?)"
     r"\**+:\**+\s*+",
@@ -120,8 +125,11 @@ _ORDER_LABEL = re.compile(
 )
 # Small models repeat the prompt's own lines, and larger ones add remarks.
 _REMARK = re.compile(
-    r"#|\**+(?:\w++ )?(?:task|state|subgoals|objects|carrying|reason|note|explanation)\**+:", re.I
+    r"#|\**+(?:\w++ )?(?:task|state|subgoals|objects|carrying|reason|note|explanation)\**+:"
+    r"|(?:failed|new) subgoal:",
+    re.I,
 )
+_PROSE = re.compile(r"(?:the|this|there|so|to|since|given)\b", re.I)  # no command opens so
 _DELIBERATION = re.compile(r"\b(?:i|we|let me|let's|okay|alright|hmm+|wait,|maybe|the user)(?!\w)")
 
 
@@ -145,7 +153,8 @@ def _listed_steps(text: str, cut_off: bool) -> list[str] | None:
         label = _ORDER_LABEL.match(step)
         steps.append(step[label.end() :] if label else step)
     # Reasoning that was cut off has no closing tag, and may have no opening one either.
-    if cut_off and any(_DELIBERATION.search(step.lower()) for step in steps):
+    opens_in_prose = _PROSE.match(text) and steps and text.startswith(steps[0])
+    if cut_off and (opens_in_prose or any(_DELIBERATION.search(step.lower()) for step in steps)):
         return None
     return steps
 

@@ -104,6 +104,7 @@ def test_token_probabilities_count_only_when_they_are_of_a_verdict(text, first_t
         ('Here it is:\n```json\n["a"]\n```\nGood luck.', ["a"]),
         ('Plan: ["a", "b"]', ["a", "b"]),
         ("## Plan\r\n[1] a\r\n---\r\n[2] b", ["a", "b"]),
+        ("Step 1 - a\nSubgoal 2: b\nGo to: [1, 2]", ["a", "b", "Go to: [1, 2]"]),
         ('["a", "b', None),
         ("[1, 2]", None),
         ("Task: do it\nCurrent state: a room", None),
@@ -122,6 +123,7 @@ def test_no_step_is_dropped_or_shortened():
 def test_a_list_that_was_cut_off_is_a_plan_but_reasoning_is_not():
     assert read_plan(Reply("1. a\n2. b\n3. pick u", cut_off=True)) == ["a", "b"]
     for text in (
+        "The door is locked.\npick up the key\nunlock the door\nBut",
         "<think>\n1. a\n2. b\n3.",
         "Okay, the door is locked.\n1. pick up the key\n2. unlock the door\nBut",
         'The door is locked.\n["a", "b"]\nBut is that',
