@@ -17,3 +17,4 @@ clip: 0.2
 entropy: 0.01
 value_weight: 0.5
 max_grad_norm: 0.5
+least_chance: 0

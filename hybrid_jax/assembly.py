@@ -1,6 +1,8 @@
 """From settings to a guided task, for training and certificates alike."""
 
 import dataclasses
+import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,90 +10,115 @@ import flax.linen as nn
 import jax
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.minigrid.captioner import GridCaptioner, span_of
-from hybrid_envs.minigrid.encodings import ENCODINGS
-from hybrid_envs.minigrid.task import Task, load_task
 from hybrid_envs.planning import Agenda
+from hybrid_envs.task import Box
+from hybrid_jax import tasks
 from hybrid_jax.authoring import controls
-from hybrid_jax.authoring.embeddings import with_embeddings
+from hybrid_jax.authoring.embeddings import Embedder, with_embeddings
 from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
 from hybrid_jax.authoring.tables import build_guide
-from hybrid_jax.config import Config
-from hybrid_jax.errors import InputError
+from hybrid_jax.config import SWEEPABLE, Config
+from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
 
-CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
+# For each Python object, the settings whose work it takes over.
+REPLACED = {"network": ("hidden", "shared"), "planner": ("plans",), "scorer": ("scores",)}
 
 
 @dataclasses.dataclass(frozen=True)
 class Parts:
     """A user's own Python objects. A run folder names them but cannot hold them."""
 
-    env: Any = None  # a navix.Environment
+    env: Any = None  # unless the task has an id
     network: nn.Module | None = None
     captioner: Captioner | None = None
     planner: controls.Planner | None = None
     scorer: controls.Scorer | None = None
+    embedder: Embedder | None = None
 
     @property
     def needed_again(self) -> list[str]:
-        """Those that a stored run cannot do without. Plans and scores are in its guide."""
+        """Names of the objects that must be passed again to reopen a run.
+
+        The work of the others is stored in its guide.
+        """
         return [name for name in ("env", "network", "captioner") if getattr(self, name) is not None]
 
 
-def configure(config: Config | str | Path | None, settings: dict[str, Any]) -> tuple[Config, Parts]:
-    """Sorts keyword arguments into settings, which override `config`, and Python objects."""
-    settings = dict(settings)
-    env = settings.get("env", "")
-    if not isinstance(env, str):  # one made by hybrid_envs.make has an id
-        settings["env"] = getattr(env, "env_id", CUSTOM + type(env).__name__)
-    if hasattr(env, "env_id") and env.max_steps != env.task.max_steps:
-        raise InputError(
-            f"{env.env_id} trains with Farama's time limit of {env.task.max_steps} only"
-        )
-    objects = {
-        name: settings.pop(name, None) for name in ("network", "captioner", "planner", "scorer")
-    }
-    is_custom = not isinstance(env, str) and not hasattr(env, "env_id")
-    base = config if isinstance(config, Config) else Config.load(config) if config else Config()
-    return base.replace(**settings), Parts(env if is_custom else None, **objects)
+OBJECTS = tuple(field.name for field in dataclasses.fields(Parts))
 
 
-def task_for(config: Config, parts: Parts) -> Task:
-    try:
-        return load_task(
-            config.env if parts.env is None else parts.env, config.layouts, config.eval_episodes
-        )
-    except ValueError as error:
-        raise InputError(str(error)) from error
+def parts_of(objects: Mapping[str, Any]) -> tuple[Parts, str | None]:
+    """The objects among keyword arguments, and the name of the task if they give one."""
+    for name, value in objects.items():
+        if name not in OBJECTS:
+            raise unknown("argument", name, OBJECTS)
+        if name in ("planner", "scorer", "embedder") and not (value is None or callable(value)):
+            raise InputError(f"{name} must be a function, not a {type(value).__name__}")
+    parts = Parts(**objects)
+    if parts.env is None:
+        return parts, None
+    source = tasks.source_of(parts.env)
+    return dataclasses.replace(parts, env=None) if source.has_id else parts, tasks.name_of(source)
+
+
+def configure(
+    config: Config | str | Path | None, settings: Mapping[str, Any], stored: Config | None = None
+) -> tuple[Config, Parts]:
+    """Sorts keyword arguments into settings, which override `config`, and Python objects.
+
+    The settings that neither gives are those of a `stored` run, or else the task's defaults.
+    """
+    objects = {name: value for name, value in settings.items() if name in OBJECTS}
+    given = config if isinstance(config, Config) else Config.load(config) if config else Config()
+    given = given.replace(**{k: v for k, v in settings.items() if k not in OBJECTS})
+    for name, replaced in REPLACED.items():
+        if objects.get(name) is not None and (idle := [s for s in replaced if s in settings]):
+            raise InputError(f"{name}= takes the place of the setting {idle[0]}; pass only one")
+    env = objects.get("env")
+    if env is None and ("env" in given.given or not stored):
+        env = given.env
+    parts, task = parts_of(objects | {"env": env})
+    given = given.replace(env=task) if task else given
+    if stored:
+        return given.filled(dict(stored)), parts
+    if given.sweep:  # in one order, so that the lanes do not depend on how it was written
+        given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
+    return tasks.with_defaults(given, tasks.source_of(env), parts.captioner is not None), parts
+
+
+def refuse_unused(function: str, settings: Mapping[str, Any], names: Collection[str]) -> None:
+    """Raises `InputError` if any of `names`, which `function` has no use for, is in `settings`."""
+    if unused := [name for name in settings if name in names]:
+        raise InputError(f"{function} has no use for {unused[0]}; leave it out")
 
 
 def choose_recording(config: Config, parts: Parts, agenda: Agenda) -> Recording:
     """The guide that the settings ask for, with any controls applied."""
     if config.guide:
-        recording = load_recording(Path(config.guide).expanduser())
+        recording = load_recording(os.path.expanduser(config.guide))
     else:
         shipped = None if parts.captioner else shipped_recording(agenda.name)
         recording = shipped or controls.scripted(agenda)
     recording.check_covers(agenda)
     recording = controls.with_plans(recording, agenda, parts.planner or config.plans, config.seed)
     recording = controls.with_scores(recording, parts.scorer or config.scores, config.seed)
-    return with_embeddings(recording, agenda)
+    return with_embeddings(recording, agenda, parts.embedder, config.embedding_size)
 
 
 def assemble(
     config: Config,
     parts: Parts,
-    task: Task,
     recording: Recording | None = None,
-    span: int | None = None,
+    task_record: Mapping[str, Any] | None = None,
 ) -> tuple[Guided, Recording | None]:
-    """The guided task and its recording. An `mlp` oracle is still to be trained or restored."""
-    captioner = parts.captioner or GridCaptioner(
-        task.family, span or span_of(task), config.distance
-    )
+    """The guided task and its recording. An `mlp` oracle is still to be trained or restored.
+
+    A stored run gives its `recording`, and to be evaluated its `task_record` too.
+    """
+    task, captioner = tasks.load_task(config, parts.env, parts.captioner, task_record)
     guide = None
     if config.method == "hybrid":
         agenda = captioner.agenda()
@@ -100,23 +127,18 @@ def assemble(
             recording.scores.source == "llm" if config.calibrate is None else config.calibrate
         )
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
-    guided = Guided(
-        task,
-        jax.device_put(guide),
-        oracles.Table() if config.oracle == "llm" else oracles.Events(),
-        captioner,
-        shaping.FORMS[config.shaping],
-        ENCODINGS[config.observation](task.kinds),
-        config.show_facts,
-    )
-    return guided, recording
+    oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
+    form = shaping.FORMS[config.shaping]
+    return Guided(task, jax.device_put(guide), oracle, captioner, form), recording
 
 
 def with_trained_oracle(config: Config, guided: Guided) -> tuple[Guided, dict[str, float] | None]:
     """`guided` with its `mlp` oracle, if it has one, and that oracle's held-out quality."""
     if config.oracle != "mlp" or guided.guide is None:
         return guided, None
-    classifier, quality = fit_classifier(guided, config.layouts, jax.random.PRNGKey(0))
-    return guided.replace(oracle=classifier), {
-        name: value.item() for name, value in quality.items()
-    }
+    if isinstance(guided.task.action_space, Box):
+        raise InputError("the mlp oracle learns from a policy that tries every discrete action")
+    sizes = config.layouts or tasks.LAYOUTS, config.eval_episodes
+    classifier, quality = fit_classifier(guided, *sizes, jax.random.PRNGKey(0))
+    figures = {name: value.item() for name, value in quality.items()}
+    return guided.replace(oracle=classifier), figures

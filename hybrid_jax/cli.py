@@ -5,13 +5,12 @@ import io
 import math
 import os
 import sys
-import typing
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from hybrid_jax import commands
-from hybrid_jax.config import SETTINGS
+from hybrid_jax.config import SETTINGS, choices_of
 from hybrid_jax.errors import InputError, LLMError, TrainingError, one_line, unknown
 
 CERTIFY_SETTINGS = (
@@ -59,16 +58,14 @@ def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str], default
     parser.add_argument(
         "config", nargs="?", type=_path, help="a YAML file of settings, which options override"
     )
-    for field in (SETTINGS[name] for name in names):
-        choices = (
-            typing.get_args(field.type) if typing.get_origin(field.type) is typing.Literal else ()
-        )
+    for name in names:
+        field, choices = SETTINGS[name], choices_of(name)
         default = f" (default: {field.default})" if defaults and field.default is not None else ""
-        is_flag = field.type in (bool, bool | None)
+        is_flag = "true" in choices
         parser.add_argument(
-            f"--{field.name.replace('_', '-')}",
-            help=field.metadata["about"] + default,
-            metavar="true|false" if is_flag else "|".join(choices) or None,
+            f"--{name.replace('_', '-')}",
+            help=f"{field.description}{default}",
+            metavar="|".join(choices) or None,
             nargs="?" if is_flag else None,
             const="true" if is_flag else None,
         )
@@ -86,7 +83,7 @@ def _add_llm_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--context",
         type=_number(int, 1, 10**8),
-        help="the model's context, in tokens (default: 4096)",
+        help="the model's context in tokens, which bounds its thinking too (default: 4096)",
     )
     add("--workers", type=_number(int, 1, 1024), help="requests in flight at once")
     add("--prompts", type=_path, help="a YAML file that replaces any of: plan, replan, score, done")
@@ -107,6 +104,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
 
     train.add_argument("--out", type=_path, help="the run folder (default: a new one under runs/)")
     train.add_argument("--resume", action="store_true", help="go on with the run in --out")
+    train.epilog = (
+        "The defaults shown are those of a guided run on a grid. Plain PPO and other tasks have "
+        "their own for the learner's settings."
+    )
     _add_settings(train, SETTINGS, defaults=True)
     _add_settings(certify, CERTIFY_SETTINGS, defaults=False)
 
@@ -122,7 +123,12 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
         action="store_true",
         help="keep steps that mean nothing here; skips the check",
     )
-    add("--max-tokens", type=_number(int, 1, 10**7), help="for a score or a done flag (default: 8)")
+    add(
+        "--max-tokens",
+        type=_number(int, 1, 10**7),
+        help="for a score or a done flag (default: 8), and for a plan if above 200",
+    )
+    add("--embedding-size", type=_number(int, 0, 384), help="as in training (default: 16)")
     _add_llm_options(precompute)
     _add_llm_options(audit)
     audit.add_argument(
@@ -133,6 +139,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     evaluate.add_argument(
         "--episodes", type=_number(int, 1, 10**5), help="per seed (default: as in the run)"
     )
+    evaluate.add_argument("--env", help="MODULE:ID, if a module of yours registers the run's task")
     evaluate.add_argument("--gif", type=_path, help="also film the first seed into this file")
 
     report.add_argument(
@@ -161,6 +168,8 @@ def _run(argv: Sequence[str] | None) -> int:
     command = options.pop("command")
     if extra:
         raise unknown("option", extra[0], by_name[command]._option_string_actions)
+    if ":" in options.get("env", ""):  # MODULE:ID, whose module may be in the working directory
+        sys.path.append(os.getcwd())
     return getattr(commands, command)(**options) or 0
 
 

@@ -1,17 +1,17 @@
 """The settings of a run. Imports no JAX, so that a mistake is reported at once."""
 
-import dataclasses
 import math
-import numbers
-import os
-import re
+import reprlib
 import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import pydantic
+
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.files import read_yaml
+from hybrid_jax.values import Choice, Flag, Maybe, Real, Sweep, Text, Whole, Widths
 
 MOST_BATCH = 2**26
 MOST_LANES = 2**16
@@ -24,98 +24,143 @@ SWEEPABLE = (
     "gae_lambda",
     "clip",
     "entropy",
+    "least_chance",
     "value_weight",
     "max_grad_norm",
 )
 
 
-def _setting(default: Any, about: str, low: float = 0, high: float = 1e6) -> Any:
-    return dataclasses.field(default=default, metadata={"about": about, "range": (low, high)})
+def _setting(default: Any, about: str, low: float | None = None, high: float | None = None) -> Any:
+    return pydantic.Field(default, description=about, ge=low, le=high)
 
 
-@dataclasses.dataclass(frozen=True)
-class Config:
-    """Every setting. A value may be given as text, as it is in a file or on the command line."""
+class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
+    """Every setting of a run. A value may be text, as it is in a file or on the command line.
 
-    env: str = _setting("MiniGrid-DoorKey-6x6-v0", "the task's id")
-    method: Literal["hybrid", "ppo"] = _setting("hybrid", "with a guide, or plain PPO")
-    steps: int | None = _setting(
+    The defaults here are those of a guided run on a grid. For a setting that you leave out, other
+    methods and tasks have defaults of their own, which `Result.config` shows.
+
+    Example:
+        config = Config(env="MiniGrid-Unlock-v0", seeds=8).replace(learning_rate="3e-3")
+    """
+
+    env: Text = _setting(
+        "MiniGrid-DoorKey-6x6-v0", "the task's id, or MODULE:ID if that module registers it"
+    )
+    method: Choice[Literal["hybrid", "ppo"]] = _setting(
+        "hybrid", "with a guide, or plain PPO; a task with no captioner gets plain PPO"
+    )
+    steps: Maybe[Whole] = _setting(
         None, "environment steps per seed; by default, the task's budget", 1, 2e9
     )
-    label: str | None = _setting(None, "the name of this run's method in reports")
-    seeds: int = _setting(1, "how many seeds to train", 1, 4096)
-    seed: int = _setting(0, "the first seed", 0, 2e9)
+    label: Maybe[Text] = _setting(None, "the name of this run's method in reports")
+    seeds: Whole = _setting(1, "how many seeds to train", 1, 4096)
+    seed: Whole = _setting(0, "the first seed", 0, 2e9)
 
-    guide: str | None = _setting(
+    guide: Maybe[Text] = _setting(
         None, "a folder written by precompute; by default, the shipped guide"
     )
-    plans: Literal["guide", "scripted", "random", "reversed"] = _setting(
+    plans: Choice[Literal["guide", "scripted", "random", "reversed"]] = _setting(
         "guide", "a control for the guide's plans"
     )
-    scores: Literal["guide", "scripted", "random", "reversed", "zero"] = _setting(
+    scores: Choice[Literal["guide", "scripted", "random", "reversed", "zero"]] = _setting(
         "guide", "a control for the guide's scores"
     )
-    calibrate: bool | None = _setting(
+    calibrate: Maybe[Flag] = _setting(
         None, "make scores fall with distance and span [0, 1]; by default on, but off for a control"
     )
-    distance: Literal["walking", "straight"] = _setting("walking", "how captions measure distance")
-    oracle: Literal["events", "llm", "mlp"] = _setting("events", "what says that a subgoal is done")
-    period: int = _setting(50, "H: replan every this many steps; 0 is never")
-    budget: int = _setting(25, "B: replan after this many steps on one subgoal; 0 is never")
-    shaping: Literal["invariant", "paper", "bonus", "off"] = _setting(
+    distance: Choice[Literal["walking", "straight"]] = _setting(
+        "walking", "how captions measure distance"
+    )
+    oracle: Choice[Literal["events", "llm", "mlp"]] = _setting(
+        "events", "what says that a subgoal is done"
+    )
+    period: Whole = _setting(50, "H: replan every this many steps; 0 is never", 0, 1e6)
+    budget: Whole = _setting(
+        25, "B: replan after this many steps on one subgoal; 0 is never", 0, 1e6
+    )
+    shaping: Choice[Literal["invariant", "paper", "bonus", "off"]] = _setting(
         "invariant", "the shaping rule"
     )
-    scale: float = _setting(1.0, "c: the potential's greatest value", 0, 1e3)
-    horizon: float | None = _setting(
+    scale: Real = _setting(1.0, "c: the potential's greatest value", 0, 1e3)
+    horizon: Maybe[Real] = _setting(
         None, "h at the start of the warm-up; by default 0.8 under invariant shaping, else 1", 0, 1
     )
-    warmup: float = _setting(0.8, "the share of the run after which h is 1", 1e-3, 1)
-    patience: float = _setting(
+    warmup: Real = _setting(0.8, "the share of the run after which h is 1", 1e-3, 1)
+    patience: Real = _setting(
         0.1,
         "the share of the run without progress after which the guide is given up; 0 is never",
         0,
         1,
     )
 
-    observation: Literal["planes", "symbolic"] = _setting("planes", "how the view is encoded")
-    embedding_size: int = _setting(16, "principal components kept of subgoal embeddings", 0, 384)
-    show_facts: bool = _setting(False, "a control: show the caption's facts to the policy")
-    hidden: tuple[int, ...] = _setting(
-        (64, 64), "layer widths of the actor and of the critic", 1, 16384
+    observation: Choice[Literal["planes", "symbolic", "own"]] = _setting(
+        "planes", "how a grid's view is encoded, or the task's own observation"
     )
+    scale_observations: Flag = _setting(False, "standardise each feature by its running moments")
+    scale_rewards: Flag = _setting(False, "divide rewards by the running deviation of returns")
+    embedding_size: Whole = _setting(16, "principal components kept of subgoal embeddings", 0, 384)
+    show_facts: Flag = _setting(False, "a control: show the caption's facts to the policy")
+    hidden: Widths = _setting((64, 64), "layer widths of the actor and of the critic")
+    shared: Flag = _setting(True, "the actor and the critic share those layers")
 
-    shared: bool = _setting(True, "the actor and the critic share those layers")
-
-    envs: int = _setting(64, "environments per seed", 1)
-    rollout: int = _setting(8, "steps in each environment per update", 1)
-    epochs: int = _setting(1, "passes over each rollout", 1, 1000)
-    minibatches: int = _setting(4, "gradient steps per pass", 1)
-    learning_rate: float = _setting(4e-3, "Adam's step size", 0, 10)
-    anneal: bool = _setting(True, "lower the learning rate linearly to 0")
-    gamma: float = _setting(0.99, "γ: the discount", 0, 0.99999)
-    gae_lambda: float = _setting(0.97, "λ of GAE", 0, 1)
-    clip: float = _setting(0.2, "PPO's clipping range", 1e-6, 10)
-    entropy: float = _setting(0.03, "the entropy bonus's weight", 0, 10)
-    value_weight: float = _setting(4.0, "the value loss's weight", 0, 1e3)
-    max_grad_norm: float = _setting(0.5, "the gradient's greatest norm", 1e-6)
-    sweep: Mapping[str, tuple[float, ...]] | None = _setting(
+    envs: Whole = _setting(64, "environments per seed", 1, 1e6)
+    rollout: Whole = _setting(8, "steps in each environment per update", 1, 1e6)
+    epochs: Whole = _setting(1, "passes over each rollout", 1, 1000)
+    minibatches: Whole = _setting(4, "gradient steps per pass", 1, 1e6)
+    learning_rate: Real = _setting(4e-3, "Adam's step size", 0, 10)
+    anneal: Flag = _setting(True, "lower the learning rate linearly to 0")
+    gamma: Real = _setting(0.99, "γ: the discount", 0, 0.99999)
+    gae_lambda: Real = _setting(0.97, "λ of GAE", 0, 1)
+    clip: Real = _setting(0.2, "PPO's clipping range", 1e-6, 10)
+    entropy: Real = _setting(0.03, "the entropy bonus's weight", 0, 10)
+    least_chance: Real = _setting(
+        1e-3, "a discrete action less likely than this is pushed back up; 0 is never", 0, 0.1
+    )
+    value_weight: Real = _setting(4.0, "the value loss's weight", 0, 1e3)
+    max_grad_norm: Real = _setting(0.5, "the gradient's greatest norm", 1e-6, 1e6)
+    sweep: Maybe[Sweep] = _setting(
         None, "values to try in every combination, as in 'scale=1,2 entropy=0.01,0.03'"
     )
 
-    layouts: int = _setting(2048, "first states in the training pool", 1, 1e5)
-    eval_episodes: int = _setting(256, "episodes in each evaluation, per seed", 1, 1e5)
-    eval_every: int = _setting(0, "steps between evaluations; 0 evaluates at the end only", 0, 2e9)
-    checkpoint_seconds: float = _setting(30.0, "the least time between checkpoints")
-    tensorboard: bool = _setting(False, "write TensorBoard events too")
+    layouts: Maybe[Whole] = _setting(
+        2048,
+        "first states in the training pool; tasks other than grids have none by default",
+        1,
+        1e5,
+    )
+    eval_episodes: Whole = _setting(256, "episodes in each evaluation, per seed", 1, 1e5)
+    eval_every: Whole = _setting(
+        0, "steps between evaluations; 0 evaluates at the end only", 0, 2e9
+    )
+    checkpoint_seconds: Real = _setting(30.0, "the least time between checkpoints", 0, 1e6)
+    tensorboard: Flag = _setting(False, "write TensorBoard events too")
 
-    def __post_init__(self) -> None:
-        for name, field in SETTINGS.items():
-            object.__setattr__(self, name, _read(name, getattr(self, name), field.type))
-        if self.batch > MOST_BATCH:
-            raise InputError(f"envs × rollout is {self.batch}, and can be at most {MOST_BATCH}")
+    backend: Choice[Literal["fused", "plain"]] = _setting(
+        "fused", "`plain` uses none of XLA's internals, and is slower on a CPU"
+    )
+
+    def __init__(self, /, **settings: Any) -> None:
+        for name in settings.keys() - SETTINGS.keys():
+            raise unknown("setting", name, SETTINGS)
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as error:
+            raise _explained(error.errors()[0]) from None
+        for name, values in (self.sweep or {}).items():
+            if name not in SWEEPABLE:
+                raise unknown("setting to sweep", name, SWEEPABLE)
+            for value in values:
+                Config(**{name: value})
         lanes = self.seeds * math.prod(map(len, (self.sweep or {}).values()))
         if lanes > MOST_LANES:
             raise InputError(f"seeds × sweep points is {lanes}, and can be at most {MOST_LANES}")
+        if {"envs", "rollout", "minibatches"} <= self.model_fields_set:
+            self._check_batch()
+
+    def _check_batch(self) -> None:
+        if self.batch > MOST_BATCH:
+            raise InputError(f"envs × rollout is {self.batch}, and can be at most {MOST_BATCH}")
         if self.batch % self.minibatches:
             divisors = [n for n in range(1, 2 * self.minibatches) if self.batch % n == 0]
             nearest = min(divisors, key=lambda n: abs(n - self.minibatches))
@@ -125,82 +170,62 @@ class Config:
 
     @property
     def batch(self) -> int:
+        """The environment steps of one update."""
         return self.envs * self.rollout
 
-    def replace(self, **settings: Any) -> "Config":
-        for name in settings.keys() - SETTINGS.keys():
-            raise unknown("setting", name, SETTINGS)
-        return dataclasses.replace(self, **settings)
+    @property
+    def updates(self) -> int:
+        assert self.steps is not None
+        return max(1, self.steps // self.batch)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The settings that were set, and not left to their defaults."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def replace(self, /, **settings: Any) -> "Config":
+        """A copy in which `settings` override these."""
+        return Config(**self.given | settings)
+
+    def filled(self, defaults: Mapping[str, Any]) -> "Config":
+        """A copy with every setting set: as given, or else from `defaults`, or else as here."""
+        # For these, None asks for the default.
+        given = {k: v for k, v in self.given.items() if v or k not in ("steps", "layouts", "label")}
+        return Config(**dict(self) | dict(defaults) | given)
 
     @classmethod
     def load(cls, path: str | Path) -> "Config":
-        """The settings of a YAML file, over the defaults."""
+        """The settings of a YAML file."""
         settings = read_yaml(path)
         try:
-            return cls().replace(**settings)
+            return cls(**settings)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
 
-SETTINGS = {field.name: field for field in dataclasses.fields(Config)}
-_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+SETTINGS = Config.model_fields
 
 
-def _read(name: str, value: Any, kind: Any) -> Any:
-    """`value` as the type `kind`, within the range of the setting `name`."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    value = os.fspath(value) if isinstance(value, Path) else value
-    value = value.strip() if isinstance(value, str) else value
-    if type(None) in arguments:
-        empty = value is None or (
-            isinstance(value, str) and value.lower() in ("", "~", "null", "none")
-        )
-        return None if empty else _read(name, value, arguments[0])
-    if origin is Literal or kind is bool:
-        choices: dict[str, Any] = (
-            _FLAGS if kind is bool else {choice: choice for choice in arguments}
-        )
-        if str(value).lower() not in choices:
-            raise unknown(f"value of {name}", value, choices)
-        return choices[str(value).lower()]
-    if origin is tuple:
-        items = re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value
-        items = [items] if isinstance(items, numbers.Real) else items
-        if isinstance(items, Mapping) or items is None or not len(items):
-            raise InputError(f"{name} must be a list of numbers, not {value!r}")
-        return tuple(_read(name, item, arguments[0]) for item in items)
-    if origin is Mapping:
-        return _read_sweep(value)
-    if kind is str:
-        if not isinstance(value, str):
-            raise InputError(f"{name} must be text, not {value!r}")
-        return value
-    return _read_number(name, value, kind)
+def choices_of(name: str) -> tuple[str, ...]:
+    """The values of a setting that is one of a few words, or else nothing."""
+    kind = SETTINGS[name].annotation
+    if bool in (kind, *(getattr(arm, "__origin__", arm) for arm in typing.get_args(kind))):
+        return "true", "false"
+    return typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
 
 
-def _read_sweep(value: Any) -> dict[str, tuple[float, ...]] | None:
-    if isinstance(value, str):
-        pairs = [part.partition("=")[::2] for part in re.split(r"\s+(?=\w+=)", value)]
-        value = dict(pairs) if len(dict(pairs)) == len(pairs) else value
-    if not isinstance(value, Mapping):
-        raise InputError(f"sweep must give each setting once, with a list of values, not {value!r}")
-    for name in value.keys() - set(SWEEPABLE):
-        raise unknown("setting to sweep", name, SWEEPABLE)
-    return {name: _read(name, values, tuple[float, ...]) for name, values in value.items()} or None
-
-
-def _read_number(name: str, value: Any, kind: type) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{name} must be a number, written like 1000, 0.5 or 3e-4, not {value!r}")
-    low, high = SETTINGS[name].metadata["range"]
-    nearest = min(max(round(number) if kind is int else number, low), high)
-    if number != nearest:
-        what = "a whole number" if kind is int else "a number"
-        raise InputError(
-            f"{name} must be {what} from {low:g} to {high:g}, not {value}; try {nearest:g}"
-        )
-    return kind(number)
+def _explained(error: Any) -> InputError:
+    """One of pydantic's errors as a line that names the cause and the fix."""
+    name, value, shown = str(error["loc"][0]), error["input"], reprlib.repr(error["input"])
+    if choices := choices_of(name):
+        return unknown(f"value of {name}", value, choices)
+    if error["type"] == "value_error":
+        return InputError(f"{name} {error['ctx']['error']}, not {shown}")
+    bounds = [getattr(rule, "ge", getattr(rule, "le", None)) for rule in SETTINGS[name].metadata]
+    low, high = (bound for bound in bounds if bound is not None)
+    is_whole = "int" in repr(SETTINGS[name].annotation)
+    nearest = min(max(round(float(value)) if is_whole else float(value), low), high)
+    what = "a whole number" if is_whole else "a number"
+    return InputError(
+        f"{name} must be {what} from {low:g} to {high:g}, not {float(value):.12g}; try {nearest:g}"
+    )

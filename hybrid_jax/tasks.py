@@ -1,23 +1,95 @@
 """The one place that chooses a concrete task. The rest of the package knows only the protocols."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.minigrid.captioner import agenda_of
-from hybrid_envs.minigrid.families import FAMILIES, family_of, is_navix
-from hybrid_envs.minigrid.task import load_task
+from hybrid_envs.checks import check_shapes
+from hybrid_envs.loading import LAYOUTS, Source, find
+from hybrid_envs.minigrid.captioner import GridCaptioner, agenda_of, span_of
+from hybrid_envs.minigrid.families import FAMILIES
+from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda
+from hybrid_envs.task import Task
+from hybrid_jax.config import Config
+from hybrid_jax.defaults import defaults_for
+from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 
+CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
+NO_CAPTIONER = "has no captioner of its own, so a guide needs captioner=, such as a Checklist"
 
+
+def source_of(env: Any) -> Source:
+    if isinstance(env, str) and env.startswith(CUSTOM):
+        raise InputError(f"{env} stands for a Python object; pass that as env= from Python")
+    return find(env)
+
+
+def name_of(source: Source) -> str:
+    """The task as `Config.env` names it."""
+    return source.name if source.has_id else CUSTOM + source.name
+
+
+def with_defaults(config: Config, source: Source, has_captioner: bool) -> Config:
+    """`config` with every setting filled in for its task and method."""
+    is_grid = source.kind == "grid"
+    method = config.given.get("method", "hybrid" if is_grid or has_captioner else "ppo")
+    if config.guide and "method" not in config.given:
+        method = "hybrid"
+    config = config.filled(defaults_for(is_grid, method) | dict(source.settings))
+    if not is_grid:
+        if method == "hybrid" and not has_captioner:
+            raise InputError(f"{source.name} {NO_CAPTIONER}; or use method ppo")
+        if config.observation != "own":
+            raise InputError(f"{source.name} is no grid, so observation can only be own")
+    if config.distance != "walking" and (has_captioner or not is_grid):
+        raise InputError("distance is a setting of our captioner for grids, which is not in use")
+    return config
+
+
+def load_task(
+    config: Config, env: Any, captioner: Captioner | None, record: Mapping[str, Any] | None = None
+) -> tuple[Task, Any]:
+    """The task of `env`, or else of `config.env`, and its captioner if it has one.
+
+    `record` is what `record_of` gave for a stored run. Such a task is only evaluated, unless it
+    is loaded without its record.
+    """
+    if env is None and ":" in config.env and not config.env.startswith(CUSTOM):
+        raise InputError(f"a stored run cannot name a module to import, as {config.env!r} does")
+    source = source_of(config.env if env is None else env)
+    layouts = 1 if record and source.is_tested else config.layouts or 0
+    task = source.load(layouts, config.eval_episodes, config.observation)
+    if captioner is not None or not source.is_tested:
+        check_shapes(task, captioner)
+    if isinstance(task, GridTask):
+        record = record or {}
+        task = task.replace(kinds=tuple(record.get("kinds", task.kinds)))
+        span = record.get("span") or span_of(task)
+        return task, captioner or GridCaptioner(task.family, span, config.distance)
+    return task, captioner
+
+
+def record_of(task: Task, captioner: Captioner | None) -> dict[str, Any]:
+    """What `load_task` read from the whole pool, which a run folder keeps."""
+    if isinstance(task, GridTask) and captioner:
+        return {"kinds": list(task.kinds), "span": captioner.span}
+    return {}
+
+
+@entry_point
 def agenda_for(env: Any, captioner: Captioner | None) -> Agenda:
     """What a guide for `env` has to cover."""
-    if captioner:
-        return captioner.agenda()
-    try:
-        return agenda_of(load_task(env, 2048).family if is_navix(env) else family_of(env))
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    source = source_of(env)
+    if not captioner and source.kind != "grid":
+        raise InputError(f"{source.name} {NO_CAPTIONER}")
+    layouts = 1 if captioner or source.is_tested else LAYOUTS
+    task: Any = source.load(layouts, 0, source.settings.get("observation", "planes"))
+    if not captioner:
+        return agenda_of(task.family)
+    check_shapes(task, captioner)
+    return captioner.agenda()
 
 
 def built_in_agendas() -> list[Agenda]:

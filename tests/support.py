@@ -5,9 +5,9 @@ import functools
 import jax
 import numpy as np
 
-from hybrid_jax.assembly import Parts, assemble, task_for
-from hybrid_jax.config import Config
-from hybrid_jax.guidance.guided import Knobs
+from hybrid_envs.loading import find
+from hybrid_jax.assembly import assemble, configure
+from hybrid_jax.guidance.guided import ShapingSettings
 
 QUICK_IDS = [
     f"MiniGrid-{name}"
@@ -38,12 +38,15 @@ TINY = {"env": "MiniGrid-DoorKey-5x5-v0", "steps": 4096, "layouts": 64, "eval_ep
 
 @functools.cache
 def guided_task(env, **settings):
-    config = Config(env=env, layouts=64, eval_episodes=1).replace(**settings)
-    return assemble(config, Parts(), task_for(config, Parts()))[0]
+    return assemble(*configure(None, {"env": env, "layouts": 64, "eval_episodes": 1} | settings))[0]
 
 
-def knobs(gamma=0.99, horizon=1.0, scale=1.0, period=0, budget=0):
-    return Knobs(*np.float32([gamma, horizon, scale]), *np.int32([period, budget]))
+def load_task(env, layouts):
+    return find(env).load(layouts, 0, "planes")
+
+
+def shaping_settings(gamma=0.99, horizon=1.0, scale=1.0, period=0, budget=0):
+    return ShapingSettings(*np.float32([gamma, horizon, scale]), *np.int32([period, budget]))
 
 
 def row(tree, index):

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from hybrid_jax.assembly import configure
 from hybrid_jax.cli import main
 from hybrid_jax.config import Config
+from hybrid_jax.training.lanes import lanes_of
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -49,6 +51,12 @@ def test_a_file_as_people_type_and_save_it(tmp_path, encoding):
         ("steps: nan", "steps must be a number"),
         ("minibatches: 7", "try 8"),
         ("sweep: {envs: [1]}", "setting to sweep 'envs'"),
+        ('sweep: {scale: "0,5"}', "whether a comma parts two numbers"),
+        ("sweep: learning_rate=0,004", "decimal points"),
+        ("sweep: {scale: [1, 1]}", "each value once"),
+        ("sweep: {gamma: [2]}", "gamma must be a number from 0"),
+        ("hidden: [64, 0]", "whole numbers from 1"),
+        ("anneal: maybe", "value of anneal 'maybe'"),
         ("env: [a]", "env must be text"),
         ("env: MiniGrid-DoorKey-7x7-v0", "did you mean 'MiniGrid-DoorKey-"),
         ("- a", "key: value"),
@@ -82,3 +90,16 @@ def test_help_and_mistakes_import_neither_jax_nor_navix(arguments):
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
     assert "hybrid_jax.cli" in imported and not imported & {"jax", "navix"}
+
+
+def test_lanes_do_not_depend_on_the_order_of_a_sweeps_keys():
+    orders = "scale=1,2 learning_rate=0,0.004", "learning_rate=0,0.004 scale=1,2"
+    first, second = (lanes_of(configure(None, {"sweep": sweep})[0]) for sweep in orders)
+    assert [list(lane.items()) for lane in first] == [list(lane.items()) for lane in second]
+
+
+def test_each_method_has_its_own_defaults_for_what_is_not_set():
+    plain, _ = configure(Config(epochs=1), {"method": "ppo"})
+    assert (plain.rollout, plain.shared, plain.epochs) == (32, False, 1)
+    guided, _ = configure(Config(method="ppo"), {"method": "hybrid"})
+    assert (guided.rollout, guided.shared, guided.steps) == (8, True, 100_000)

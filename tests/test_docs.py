@@ -15,6 +15,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- (.*?) -->\n)?```(\w*)\n((?s:.*?))```")
 SET_UP = "pip install uv && uv run "  # has been done, or these tests would not be running
+# For each example, what its variables show afterwards, and a bound on its length.
+EXAMPLES = {
+    "custom_task": (lambda names: names["result"].summary["success"][0] > 0.9, 60),
+    "gymnax_checklist": (lambda names: names["result"].summary["return"][0] > -150, 40),
+    "own_minigrid": (lambda names: names["wins"] >= 90, 40),
+}
 
 
 def runnable(page):
@@ -27,8 +33,9 @@ def run_command(line):
     if program == "hybrid-jax":
         assert main(arguments) == int(expected or 0), line
     elif program == "python":
-        assert runpy.run_path(str(ROOT / arguments[0]))["result"].summary["success"][0] > 0.9
-        assert len((ROOT / arguments[0]).read_text().splitlines()) < 60
+        holds, most_lines = EXAMPLES[Path(arguments[0]).stem]
+        assert holds(runpy.run_path(str(ROOT / arguments[0])))
+        assert len((ROOT / arguments[0]).read_text().splitlines()) < most_lines
     else:
         assert f"uv run {command}" in (ROOT / ".ci/run").read_text()
 

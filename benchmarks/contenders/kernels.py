@@ -24,24 +24,28 @@ def timer(work, function, *arguments, options=None):
 
 
 def ours():
-    from hybrid_jax.assembly import Parts, assemble, task_for
-    from hybrid_jax.backend.compiling import compiler_options, tracing
-    from hybrid_jax.config import Config
-    from hybrid_jax.ppo.rollout import Noise, rollout, take
+    from hybrid_jax.assembly import assemble, configure
+    from hybrid_jax.backend.compiling import compiler_options
+    from hybrid_jax.ppo.noise import Noise
+    from hybrid_jax.ppo.rollout import rollout, take
     from hybrid_jax.training.program import Program
+    from hybrid_jax.training.schedule import at_the_end, traced_settings
 
-    config = Config(env="MiniGrid-DoorKey-8x8-v0", method="ppo")
-    guided, _ = assemble(config, Parts(), task_for(config, Parts()))
-    pool, _ = jax.jit(Program.pools)(Program.of(config, Parts(), guided))
+    config, parts = configure(None, {"env": "MiniGrid-DoorKey-8x8-v0", "method": "ppo"})
+    program = Program.of(config, assemble(config, parts)[0])
+    pool, _ = jax.jit(Program.pools)(program)
+    env, act = (
+        program.env.replace(settings=at_the_end(traced_settings(config))),
+        program.fused().ppo.act,
+    )
 
-    def run(guided, pool, key):
+    def run(env, key):
         uniform = jnp.zeros((ENVS, 7)), jnp.zeros(ENVS)
-        first, noise = take(pool, slice(ENVS)), Noise.draw(key, (STEPS, ENVS))
-        return rollout(guided, None, lambda _: uniform, first, pool, noise)[1].observation
+        first, noise = take(env.pool, slice(ENVS)), Noise.draw(key, (STEPS, ENVS))
+        return rollout(env, lambda _: uniform, first, noise, act)[1].observation
 
-    with tracing():
-        key = jax.random.PRNGKey(0)
-        return timer(ENVS * STEPS, run, guided, pool, key, options=compiler_options(2))
+    arguments = env.replace(pool=pool), jax.random.PRNGKey(0)
+    return timer(ENVS * STEPS, run, *arguments, options=compiler_options(2))
 
 
 def stock_navix():

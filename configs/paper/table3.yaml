@@ -22,3 +22,4 @@ clip: 0.2
 entropy: 0.01
 value_weight: 1.0 # the paper's 0.5 weighs the squared error, and ours weighs half of it
 max_grad_norm: 0.5
+least_chance: 0

@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Int, Real
 
-from hybrid_envs.minigrid.task import Task
+from hybrid_envs.errors import TaskError
 from hybrid_envs.planning import Agenda
+from hybrid_envs.task import Task
 
 DONE, UNREADY, NEAREST = range(3)
 
@@ -14,10 +15,10 @@ DONE, UNREADY, NEAREST = range(3)
 class Caption(NamedTuple):
     """Where a state stands towards one subgoal."""
 
-    done: Bool[Array, ""]  # the environment's own word that it is achieved
-    distance: Int[Array, ""]  # 0 when one action is left; the captioner's `span` is "very far"
+    done: Bool[Array, ""]  # the task's state shows that the subgoal is achieved
+    distance: Real[Array, ""]  # 0 when one action is left; the captioner's `span` is "very far"
     ready: Bool[Array, ""] | bool = True  # the agent holds what it needs and nothing in its way
-    sought: Int[Array, ""] | int = 0  # the cell code of the thing that it is about, or 0
+    sought: Int[Array, ""] | int = 0  # the task's code for the thing that it is about, or 0
 
     def column(self, span: int) -> Int[Array, ""]:
         """The caption's column in a table that is `NEAREST + span + 1` wide."""
@@ -25,15 +26,39 @@ class Caption(NamedTuple):
         return jnp.where(self.done, DONE, jnp.where(self.ready, pending, UNREADY))
 
 
+def check_caption(caption: Any, source: str) -> None:
+    """Raises `TaskError` unless `caption` is a `Caption` of two flags and two single numbers."""
+    if not isinstance(caption, Caption):
+        raise TaskError(
+            f"{source} gives a {type(caption).__name__}; return Caption(done, distance, ready)"
+        )
+    for name, fact in caption._asdict().items():
+        fact = jnp.asarray(fact)
+        if fact.size != 1:
+            raise TaskError(f"{source} gives a `{name}` of shape {fact.shape}, not one value")
+        if name in ("done", "ready") and jnp.issubdtype(fact.dtype, jnp.floating):
+            raise TaskError(
+                f"{source} gives a real number as `{name}`; the order is "
+                "Caption(done, distance, ready), and `done` and `ready` are flags"
+            )
+
+
 class Captioner(Protocol):
-    """Turns states into facts. Hashable; `caption` and `situation` are pure JAX functions."""
+    """Turns states into facts. It is hashable; `caption` and `situation` are pure JAX functions.
+
+    A captioner whose states do not show how far an episode has come may also have a method
+    `situation_during(task, state, subgoal)`. Replans then use that, with the active subgoal's id.
+    """
 
     @property
-    def span(self) -> int: ...
+    def span(self) -> int:
+        """The distance that counts as very far."""
 
-    def agenda(self) -> Agenda: ...
+    def agenda(self) -> Agenda:
+        """The subgoals, and the situations that need a plan."""
 
-    def caption(self, task: Task, state: Any, subgoal: Int[Array, ""]) -> Caption: ...
+    def caption(self, task: Task, state: Any, subgoal: Int[Array, ""]) -> Caption:
+        """Where `state` stands towards the subgoal with this id."""
 
     def situation(self, task: Task, state: Any) -> Int[Array, ""]:
-        """A key of `agenda().cases`."""
+        """The key of `agenda().cases` that describes `state`."""

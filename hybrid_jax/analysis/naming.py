@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hybrid_jax.config import Config
+from hybrid_jax.defaults import defaults_for
 
 MOST_NAMED = 3  # a name lists more settings than this only if it needs them to be told apart
 
@@ -43,13 +44,13 @@ def name_methods(methods: Sequence[Traits]) -> list[str]:
     namesakes: dict[str, dict[int, Traits]] = collections.defaultdict(dict)
     for i, traits in enumerate(methods):
         namesakes[traits["label"] or traits["method"]][i] = traits
-    defaults = {method: Config(method=method) for method in {t["method"] for t in methods}}
     names = [""] * len(methods)
     for stem, members in namesakes.items():
         varied = [name for name in differing(list(members.values())) if name != "label"]
         needed = _enough_to_tell_apart(list(members.values()), varied)
         for i, traits in members.items():
-            default = defaults[traits["method"]]
+            is_grid = traits["observation"] != "own"
+            default = Config().filled(defaults_for(is_grid, traits["method"]) | {"steps": None})
             changed = [
                 name
                 for name in varied

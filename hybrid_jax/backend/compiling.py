@@ -3,14 +3,10 @@
 import contextlib
 import gc
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax.sharding import Mesh, NamedSharding
-
-from hybrid_jax.backend import kernels
 
 
 def cores() -> int:
@@ -27,12 +23,11 @@ def use_every_core() -> None:
 
 @contextlib.contextmanager
 def tracing() -> Iterator[None]:
-    """For programs that will get `compiler_options`. Python's collector would only slow it."""
+    """Pauses Python's collector, which would only slow the tracing of a program."""
     collects = gc.isenabled()
     gc.disable()
     try:
-        with kernels.allowed(jax.default_backend() == "cpu"):
-            yield
+        yield
     finally:
         if collects:
             gc.enable()
@@ -40,8 +35,6 @@ def tracing() -> Iterator[None]:
 
 def compiler_options(level: int, small: bool = True, spare_cores: bool = False) -> dict[str, Any]:
     """LLVM's `level` trades compiling for running. A `small` program has only small arrays."""
-    if jax.default_backend() != "cpu":
-        return {}
     options: dict[str, Any] = {
         "xla_backend_optimization_level": level,
         "xla_cpu_experimental_ynn_fusion_type": "",  # no faster, and a `kernel` cannot hold one
@@ -53,27 +46,3 @@ def compiler_options(level: int, small: bool = True, spare_cores: bool = False) 
         skipped.append("cpu-parallel-task-assigner")
         options["xla_cpu_multi_thread_eigen"] = False
     return options | {"xla_disable_hlo_passes": ",".join(skipped)}
-
-
-def shard(function: Callable, mesh: Mesh, specs: tuple, results: Any) -> Callable:
-    """`shard_map`, but empty arrays are made anew inside: JAX 0.11 crashes if one is passed in."""
-
-    def sharded(*arguments: Any) -> Any:
-        leaves, structure = jax.tree.flatten(arguments)
-        by_leaf = tuple(jax.tree.leaves(jax.tree.broadcast(specs, arguments)))
-
-        def inner(*given: Any) -> Any:
-            local = [
-                part
-                if leaf.size
-                else jnp.zeros(NamedSharding(mesh, spec).shard_shape(leaf.shape), leaf.dtype)
-                for part, leaf, spec in zip(given, leaves, by_leaf, strict=True)
-            ]
-            return function(*jax.tree.unflatten(structure, local))
-
-        mapped = jax.shard_map(
-            inner, mesh=mesh, in_specs=by_leaf, out_specs=results, check_vma=False
-        )
-        return mapped(*[leaf if leaf.size else None for leaf in leaves])
-
-    return sharded

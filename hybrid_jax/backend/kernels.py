@@ -13,13 +13,9 @@ import jax.numpy as jnp
 from jax.experimental.xla_metadata import xla_metadata_call
 from jaxtyping import Array
 
-# Only for whoever also compiles the program, with XLA's library fusions off.
-allowed = jax.make_user_context(False)
 
-
-def kernel(function: Callable, when: bool = True) -> Callable:
-    if not (when and allowed.value):
-        return function
+def kernel(function: Callable) -> Callable:
+    """`function` as one kernel. The program has to be compiled with `compiler_options`."""
 
     def call(*arguments: Any) -> Any:
         traced, shapes = jax.make_jaxpr(lambda: function(*arguments), return_shape=True)()
@@ -42,8 +38,6 @@ def kernel(function: Callable, when: bool = True) -> Callable:
     return call
 
 
-def each(function: Callable, when: bool) -> Callable:
-    """`vmap(function)`, as a loop in one kernel, which builds no arrays of indices."""
-    if not (when and allowed.value):
-        return jax.vmap(function)
-    return kernel(lambda *batches: jax.lax.map(lambda row: function(*row), batches))
+def in_turn(function: Callable) -> Callable:
+    """`jax.vmap(function)` as a loop, which inside a kernel builds no arrays of indices."""
+    return lambda *batches: jax.lax.map(lambda row: function(*row), batches)

@@ -1,10 +1,12 @@
-"""How much host memory this process can still take, inside a container or a batch job too."""
+"""Whether compiled programs fit in the memory that is free, in a container or batch job too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
+
+from hybrid_jax.errors import InputError
 
 
 class _Names(NamedTuple):
@@ -26,6 +28,21 @@ _NAMES = {  # by the type of file system
         ("memory.max", "memory.high"), "memory.current", ("active_file", "inactive_file")
     ),
 }
+
+
+def check_fits(programs: Iterable[Any], devices: Sequence[Any]) -> None:
+    """Raises `InputError` if one of the compiled `programs` needs more than a device has free."""
+    needed = max(
+        use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes
+        for use in (program.memory_analysis() for program in programs)
+    )
+    limits = devices[0].memory_stats()  # None on a CPU, whose devices share the host's memory
+    free = limits["bytes_limit"] if limits else free_bytes() / len(devices)
+    if needed > free:
+        raise InputError(
+            f"this run needs {needed / 1e9:.1f} GB on each device and {free / 1e9:.1f} GB is "
+            "free; lower envs, rollout, hidden, seeds or the sweep"
+        )
 
 
 def free_bytes(root: Path = Path("/")) -> int:

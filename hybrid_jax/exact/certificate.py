@@ -8,15 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hybrid_jax.assembly import assemble, configure, task_for, with_trained_oracle
+from hybrid_jax.assembly import assemble, configure, with_trained_oracle
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
+from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError, one_line
 from hybrid_jax.exact.comparison import Problem, compare
 from hybrid_jax.exact.enumeration import Graph, enumerate_states
 from hybrid_jax.exact.iteration import Dynamics
 from hybrid_jax.exact.witness import Witness, find_witness
-from hybrid_jax.guidance.guided import Guided, Knobs
+from hybrid_jax.guidance.guided import Guided, ShapingSettings
 
 DRAWS = 20_000  # reset seeds: enough to meet all 816 first states of DoorKey-6x6
 
@@ -63,15 +64,15 @@ class Certificate:
         return "\n".join(map(one_line, lines))
 
 
-def _describe(config: Config) -> list[str]:
+def _describe(config: Config, layouts: int) -> list[str]:
     """Sentences that say exactly which problem is solved."""
     counters = [
         f"{name} = {value}" for name, value in (("H", config.period), ("B", config.budget)) if value
     ]
     return [
-        f"Every state reachable from reset seeds 0 to {config.layouts - 1}, fully observed.",
+        f"Every state reachable from reset seeds 0 to {layouts - 1}, fully observed.",
         f"Discount {config.gamma}, c = {config.scale}, h = 1, oracle: {config.oracle}.",
-        "No time limit, and rewards as at time 0: MiniGrid's 1 − 0.9 t / T counts as 1.",
+        "No time limit, and every step as at time 0: MiniGrid's 1 − 0.9 t / T counts as 1.",
         f"Replanning at {' and '.join(counters)}, with the counters in the state."
         if counters
         else "No replanning.",
@@ -92,7 +93,7 @@ def _shortest_solution(graph: Graph) -> dict[str, float] | None:
     )
 
 
-def _problem(graph: Graph, guided: Guided, knobs: Knobs) -> Problem:
+def _problem(graph: Graph, guided: Guided, settings: ShapingSettings) -> Problem:
     """The enumerated states as an MDP, with F from training's own shaping function in float64."""
 
     def widened(array: np.ndarray) -> jax.Array:
@@ -100,15 +101,21 @@ def _problem(graph: Graph, guided: Guided, knobs: Knobs) -> Problem:
 
     with jax.enable_x64(True):
         change = jax.tree.map(widened, graph.change)
-        bonus = np.asarray(guided.shaped(jnp.zeros_like(change.before), change, knobs))
+        bonus = np.asarray(guided.shaped(jnp.zeros_like(change.before), change, settings))
     state, action = np.indices(bonus.shape).reshape(2, -1)
     dynamics = Dynamics(
-        bonus.shape, state, action, graph.successor.ravel(), np.ones(bonus.size), float(knobs.gamma)
+        bonus.shape,
+        state,
+        action,
+        graph.successor.ravel(),
+        np.ones(bonus.size),
+        float(settings.gamma),
     )
-    potential = float(knobs.scale) * np.asarray(change.before)[:, 0]
+    potential = float(settings.scale) * np.asarray(change.before)[:, 0]
     return Problem(dynamics, graph.reward.astype(float).ravel(), bonus.ravel(), potential)
 
 
+@entry_point
 def certify(config: Config | str | Path | None = None, **settings: Any) -> Certificate:
     """Solves a task with and without shaping, over every state that can be reached.
 
@@ -130,20 +137,18 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     if swept := sorted({"gamma", "scale"} & set(config.sweep or ())):
         raise InputError(f"a certificate is for one value of {swept[0]}; take it out of the sweep")
     keep_compiled_programs()
-    task = task_for(config, parts)
-    guided, recording = assemble(config, parts, task)
+    guided, recording = assemble(config, parts)
     assert recording is not None
     guided, _ = with_trained_oracle(config, guided)
-    training = jax.tree.map(lambda leaf: leaf[: config.layouts], task.starts)
-    guided = guided.replace(task=task.replace(starts=training))
-    numbers: tuple[Any, ...] = config.gamma, 1.0, config.scale, config.period, config.budget
-    graph = enumerate_states(guided, Knobs(*numbers))
-    solution = compare(_problem(graph, guided, Knobs(*numbers)))
+    shaping = ShapingSettings(config.gamma, 1.0, config.scale, config.period, config.budget)
+    layouts = config.layouts or DRAWS
+    graph = enumerate_states(guided, shaping, layouts)
+    solution = compare(_problem(graph, guided, shaping))
     return Certificate(
         env=config.env,
         shaping=config.shaping,
         guide=recording.sources,
-        problem=_describe(config),
+        problem=_describe(config, layouts),
         start_states=graph.starts,
         env_states=graph.env_states,
         augmented_states=len(graph.rows),

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from hybrid_envs.task import Discrete
 from hybrid_jax.errors import InputError
-from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings
 from hybrid_jax.guidance.shaping import Change
 from hybrid_jax.ppo.rollout import take
 
@@ -64,20 +65,26 @@ def _keys(rows: np.ndarray) -> list[bytes]:
     return np.ascontiguousarray(rows).view(f"V{4 * rows.shape[-1]}").ravel().tolist()
 
 
-def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
-    starts = jax.jit(lambda guided: jax.vmap(guided.begin)(guided.task.starts))(guided)
+def enumerate_states(guided: Guided, settings: ShapingSettings, layouts: int) -> Graph:
+    """The states that can be reached from the first states of `layouts` reset seeds."""
+    space = guided.task.action_space
+    if not isinstance(space, Discrete):
+        raise InputError("this task's actions are continuous, so its states cannot be enumerated")
+
+    def begin(guided: Guided) -> Augmented:
+        return jax.vmap(guided.begin)(guided.task.first_states(layouts, 0))
+
+    starts = jax.jit(begin)(guided)
     packing = Packing(take(starts, 0))
     most = min(MOST_STATES, MOST_BYTES // (4 * int(packing.cuts[-1])))
 
     def expand(guided: Guided, row: Array, key: Array) -> Any:
         state = packing.unpack(row)
         # Every step ends at time 0, so nothing times out and a reward is not reduced for lateness.
-        state = state.replace(env=state.env.replace(time=jnp.int32(-1)))
-        step = jax.vmap(guided.transition, (None, 0, None, None))
-        after, feedback, change = step(
-            state, jnp.arange(guided.actions, dtype=jnp.int32), key, knobs
-        )
-        return jax.vmap(packing.pack)(after), (feedback.reward, change)
+        state = state.replace(env=guided.task.rewind(state.env))
+        step_each = jax.vmap(guided.step, (None, 0, None, None))
+        after, steps = step_each(state, jnp.arange(space.count, dtype=jnp.int32), key, settings)
+        return jax.vmap(packing.pack)(after), (steps.outcome.reward, steps.change)
 
     expand_batch = jax.jit(jax.vmap(expand, (None, 0, 0)))
     keys = jax.random.split(jax.random.PRNGKey(0), (2, BATCH))
@@ -110,11 +117,10 @@ def enumerate_states(guided: Guided, knobs: Knobs) -> Graph:
         )
 
     first = np.asarray(jax.vmap(packing.pack)(starts))
-    # Episodes with other layouts or things share no state, so a few show how many all have.
-    worlds = jax.vmap(guided.task.world)(starts.env)
-    kinds = len(np.unique(np.column_stack([worlds.layout, worlds.what]), axis=0))
-    fits = kinds == 1 or any(
-        search(first[i : i + 1], min(most, 2 * most // kinds)) for i in range(3)
+    # Episodes in other scenes share no state, so a few show how many all have.
+    scenes = len(np.unique(jax.vmap(guided.task.scene_of)(starts.env), axis=0))
+    fits = scenes == 1 or any(
+        search(first[i : i + 1], min(most, 2 * most // scenes)) for i in range(3)
     )
     if not (graph := fits and search(first, most)):
         raise InputError(

@@ -3,25 +3,18 @@
 import dataclasses
 
 import jax.numpy as jnp
-import numpy as np
 
-from hybrid_envs.minigrid import cells, rules
-from hybrid_envs.minigrid.task import Task
-from hybrid_envs.minigrid.world import carried, contents, flat
+from hybrid_envs.task import Task
 from hybrid_jax.exact.comparison import Solution
 from hybrid_jax.exact.enumeration import ENDED, Graph
 from hybrid_jax.exact.iteration import Policy
-
-ACTION_NAMES = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
-SYMBOLS = "?.#?_KOBG~DL"  # by kind of cell
 
 
 @dataclasses.dataclass(frozen=True)
 class Witness:
     """A counterexample: one state, and different optimal actions from it."""
 
-    grid: list[str]
-    carrying: str
+    state: list[str]  # as the task describes it
     pointer: int
     true_actions: list[str]
     shaped_actions: list[str]
@@ -35,18 +28,17 @@ class Witness:
         )
         return "\n".join(
             [
-                f"From this state (carrying {self.carrying}, k = {self.pointer}) {harm}:",
-                *(f"  {row}" for row in self.grid),
+                f"From this state (k = {self.pointer}) {harm}:",
+                *(f"  {row}" for row in self.state),
                 f"  true optimum:   {' '.join(self.true_actions)}",
                 f"  shaped optimum: {' '.join(self.shaped_actions)}",
             ]
         )
 
 
-def _actions(graph: Graph, policy: Policy, state: int) -> list[str]:
+def _actions(task: Task, graph: Graph, policy: Policy, state: int) -> list[str]:
     """The policy's actions from `state`, to the episode's end or to a loop."""
-    count = graph.successor.shape[1]
-    names = ACTION_NAMES if count == rules.ACTIONS else [str(action) for action in range(count)]
+    names = task.action_names or [str(action) for action in range(graph.successor.shape[1])]
     visited: dict[int, str] = {}
     while state != ENDED and state not in visited:
         visited[state] = names[policy[state]]
@@ -70,16 +62,10 @@ def find_witness(task: Task, graph: Graph, solution: Solution) -> Witness | None
     true_policy = (solution.optimal * (2 - solution.shaped_optimal)).argmax(axis=1)
     augmented = graph.packing.unpack(jnp.asarray(graph.rows[state]))
     assert augmented.progress is not None
-    world, layouts = task.world(augmented.env), task.layouts
-    rows, columns = jnp.indices((layouts.height, layouts.width))
-    positions = flat(rows, columns, layouts.width)
-    symbols = np.array(list(SYMBOLS))[np.asarray(cells.kind(contents(layouts, world, positions)))]
-    symbols[np.asarray(positions == world.position)] = ">v<^"[int(world.direction)]
     return Witness(
-        grid=["".join(row) for row in symbols],
-        carrying=cells.KIND_NAMES.get(cells.kind(int(carried(world))), "nothing"),
+        state=task.describe(augmented.env),
         pointer=int(augmented.progress.pointer),
-        true_actions=_actions(graph, true_policy, state),
-        shaped_actions=_actions(graph, solution.shaped_policy, state),
+        true_actions=_actions(task, graph, true_policy, state),
+        shaped_actions=_actions(task, graph, solution.shaped_policy, state),
         return_lost=float(solution.lost[state]),
     )

@@ -1,24 +1,23 @@
-"""A scripted player that walks down the captions' distances. It makes data, and learns nothing."""
-
-from typing import Any
+"""A scripted policy that walks down the captions' distances. It makes data, and learns nothing."""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hybrid_envs.captions import DONE, NEAREST, UNREADY
+from hybrid_envs.task import Discrete
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
-from hybrid_jax.guidance.guided import Augmented, Guided, Knobs
+from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings
 
-KNOBS: Any = Knobs(gamma=0.99, horizon=0.0, scale=1.0, period=1, budget=0)  # type: ignore[arg-type]
+MYOPIC = ShapingSettings(gamma=0.99, horizon=0.0, scale=1.0, period=1, budget=0)
 
 
 def scripted(guided: Guided) -> Guided:
     """The same plans, with true done flags and scores that are linear in distance."""
     assert guided.guide is not None
     columns = jnp.arange(guided.guide.scores.shape[1])
-    linear = NEAR_SCORE - (NEAR_SCORE - FAR_SCORE) * (columns - NEAREST) / guided.captioner.span
+    linear = NEAR_SCORE - (NEAR_SCORE - FAR_SCORE) * (columns - NEAREST) / guided.guide.span
     scores = jnp.broadcast_to(linear.at[DONE].set(1).at[UNREADY].set(0), guided.guide.scores.shape)
     guide = guided.guide.replace(scores=scores)
     return guided.replace(guide=guide, oracle=oracles.Events(), form=shaping.FORMS["invariant"])
@@ -28,7 +27,10 @@ def greedy(
     guided: Guided, state: Augmented, noise: Float[Array, ""] | float, key: PRNGKeyArray
 ) -> Int[Array, ""]:
     """The action with the most shaped reward, or with probability `noise` a random one."""
-    actions = jnp.arange(guided.actions)
-    _, feedback = jax.vmap(guided.step, (None, 0, None, None))(state, actions, key, KNOBS)
-    draws = jax.random.uniform(key, (guided.actions + 1,))
-    return jnp.argmax(jnp.where(draws[0] < noise, 0, feedback.reward) + 1e-5 * draws[1:])
+    space = guided.task.action_space
+    assert isinstance(space, Discrete)
+    step_each = jax.vmap(guided.step, (None, 0, None, None))
+    _, steps = step_each(state, jnp.arange(space.count), key, MYOPIC)
+    rewards = guided.shaped(steps.outcome.reward, steps.change, MYOPIC)
+    draws = jax.random.uniform(key, (space.count + 1,))
+    return jnp.argmax(jnp.where(draws[0] < noise, 0, rewards) + 1e-5 * draws[1:])

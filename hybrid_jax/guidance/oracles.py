@@ -1,6 +1,7 @@
-"""Done oracles: is the active step achieved?"""
+"""Done oracles: is the active entry of the plan achieved?"""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -12,27 +13,26 @@ from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.ppo.network import Inputs
 
 
-class Query(struct.PyTreeNode):
-    """All that an oracle may look at. Compiling drops what it does not read."""
+class Query(NamedTuple):
+    """All that an oracle may look at."""
 
-    step: Int[Array, ""]
+    entry: Int[Array, ""]
     caption: Caption
-    column: Int[Array, ""]  # the caption's column in the guide's tables
-    inputs: Inputs  # the view and the step's embedding
+    inputs: Callable[[], Inputs]  # the observation and the entry's embedding, made on demand
 
 
 class Events(struct.PyTreeNode):
-    """The environment's own word."""
+    """Done when the task's state shows that the subgoal is achieved."""
 
     def __call__(self, guide: Guide, query: Query) -> Bool[Array, ""]:
-        return query.caption.done & guide.grounded[query.step]
+        return query.caption.done & guide.grounded[query.entry]
 
 
 class Table(struct.PyTreeNode):
-    """The language model's answers."""
+    """Done when the language model said so of the state's caption."""
 
     def __call__(self, guide: Guide, query: Query) -> Bool[Array, ""]:
-        return guide.done[query.step, query.column]
+        return guide.done[query.entry, query.caption.column(guide.span)]
 
 
 class DoneNetwork(nn.Module):
@@ -43,12 +43,12 @@ class DoneNetwork(nn.Module):
 
 
 class Classifier(struct.PyTreeNode):
-    """An MLP over the view and the subgoal's embedding."""
+    """Done when an MLP over the observation and the subgoal's embedding says so."""
 
     params: Any
 
     def __call__(self, guide: Guide, query: Query) -> Bool[Array, ""]:
-        return jnp.asarray(DoneNetwork().apply(self.params, query.inputs)) > 0
+        return jnp.asarray(DoneNetwork().apply(self.params, query.inputs())) > 0
 
 
 type Oracle = Events | Table | Classifier

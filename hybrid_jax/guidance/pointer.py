@@ -20,12 +20,13 @@ class Progress(struct.PyTreeNode):
     potential: Float[Array, ""]  # Φ / c as last paid out
 
 
-class Moves(struct.PyTreeNode):
+class PointerEvents(struct.PyTreeNode):
     """What one step did to the pointer."""
 
-    advanced: Bool[Array, ""]
+    advanced: Bool[Array, ""]  # it moved on to the next subgoal
     failed: Bool[Array, ""]  # a failure replan fired
     replanned: Bool[Array, ""]  # either kind fired
+    finished: Bool[Array, ""]  # the last subgoal of the plan is done
 
 
 def begin(guide: Guide, situation: Int[Array, ""]) -> Progress:
@@ -33,7 +34,7 @@ def begin(guide: Guide, situation: Int[Array, ""]) -> Progress:
     return Progress(plan, pointer, jnp.int32(0), jnp.int32(0), jnp.float32(0))
 
 
-def active_step(guide: Guide, progress: Progress) -> Int[Array, ""]:
+def active_entry(guide: Guide, progress: Progress) -> Int[Array, ""]:
     return guide.plans[progress.plan, progress.pointer]
 
 
@@ -44,7 +45,7 @@ def advance(
     situation: Callable[[], Int[Array, ""]],
     period: Int[Array, ""],
     budget: Int[Array, ""],
-) -> tuple[Progress, Moves]:
+) -> tuple[Progress, PointerEvents]:
     """The progress after a step that led to `situation()`. `period` is H and `budget` B; 0 is off.
 
     When both triggers fire the periodic one stands, as it comes later in Algorithm 1.
@@ -65,4 +66,4 @@ def advance(
         waited=jnp.where(failed, 0, waited),
         clock=jnp.where(due | (period == 0), 0, progress.clock + 1),
     )
-    return after, Moves(advanced, failed, replanned)
+    return after, PointerEvents(advanced, failed, replanned, finished=done & ~advanced)

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 type Scalar = Float[Array, ""]
 
@@ -35,9 +35,9 @@ class Trust(struct.PyTreeNode):
         """1 until the patience runs out, then down to 0 in half as long again."""
         return jnp.clip(3 - 2 * self.idle, 0, 1)
 
-    def after(self, progress: Scalar, time: Scalar) -> "Trust":
+    def after(self, progress: Scalar, solved: Bool[Array, ""], time: Scalar) -> "Trust":
+        """After `time` more of the patience. A solved task has no gain left to wait for."""
         smoothed = self.progress + jnp.minimum(4 * time, 1) * (progress - self.progress)
         gained = (smoothed > self.best + GAIN) & (self.idle <= 1)
-        return Trust(
-            smoothed, jnp.where(gained, smoothed, self.best), jnp.where(gained, 0, self.idle + time)
-        )
+        idle = jnp.where(gained | (solved & (self.idle <= 1)), 0, self.idle + time)
+        return Trust(smoothed, jnp.where(gained, smoothed, self.best), idle)

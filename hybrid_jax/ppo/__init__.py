@@ -1,1 +1,1 @@
-"""PPO with GAE, on the device. Knows no language and no grid."""
+"""PPO with GAE in plain JAX. It imports nothing from the rest of the library."""

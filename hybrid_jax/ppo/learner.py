@@ -10,89 +10,146 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
-from hybrid_jax.backend.kernels import kernel
-from hybrid_jax.ppo.network import ActorCritic
-from hybrid_jax.ppo.objective import Hyper, Sample, gae, ppo_loss
-from hybrid_jax.ppo.rollout import Actors, Environment, Noise, Transition, rollout, take
+from hybrid_jax.ppo import scaling, totals
+from hybrid_jax.ppo.noise import Noise
+from hybrid_jax.ppo.objective import Hyperparameters, Samples, gae, ppo_loss
+from hybrid_jax.ppo.policies import Policy, as_policy
+from hybrid_jax.ppo.rollout import Environment, Episodes, Transition, act, rollout, take
+from hybrid_jax.ppo.scaling import RewardScale
 from hybrid_jax.ppo.team import Team
 
-ADAM = optax.scale_by_adam(eps=1e-5)
+STATISTICS = "observation_statistics"  # kept beside the network's variables, as a policy needs both
 
 
-class Learning(struct.PyTreeNode):
+class LearnerState(struct.PyTreeNode):
     """All that one seed carries from update to update."""
 
-    params: Any
+    params: Any  # the network's variables, and any `STATISTICS`
     optimiser: optax.OptState
-    actors: Actors
+    episodes: Episodes
+    reward_scale: RewardScale | None = None
+    running_returns: Float[Array, "env"] | None = None  # for the reward scale
+
+
+def optimiser(learning_rate: Any, max_grad_norm: Any) -> optax.GradientTransformation:
+    return optax.chain(
+        optax.clip_by_global_norm(max_grad_norm), optax.adam(learning_rate, eps=1e-5)
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class PPO:
-    """The sizes and the network, which fix the compiled program."""
+    """The network and the sizes, which fix the compiled program."""
 
     network: nn.Module
     envs: int
     rollout: int
     epochs: int
     minibatches: int
+    scale_observations: bool = False
+    scale_rewards: bool = False
     team: Team = Team()
 
-    def init(self, env: Environment, pool: Actors, key: PRNGKeyArray) -> Learning:
-        noise = self.team.share(kernel(lambda: Noise.draw(key, (self.envs,)))())
+    # The stages that are plain functions. A subclass may compile these, or any method, its own way.
+    draw_noise = staticmethod(Noise.draw)
+    noise_at = staticmethod(totals.noise_at)
+    act = staticmethod(act)
+    minibatch = staticmethod(take)
+    loss = staticmethod(ppo_loss)
 
-        def first() -> Learning:
-            actors = take(pool, noise.reset % pool.count)
-            params = self.network.init(key, env.inputs(actors.observation))
-            return Learning(params, ADAM.init(ravel_pytree(params)[0]), actors)
+    def init_params(self, env: Environment, observation: Any, key: PRNGKeyArray) -> Any:
+        inputs = env.inputs(observation)
+        params = dict(self.network.init(key, inputs))
+        if self.scale_observations:
+            params[STATISTICS] = scaling.no_statistics(inputs.view)
+        return params
 
-        return kernel(first, type(self.network) is ActorCritic)()
+    def init(self, env: Environment, key: PRNGKeyArray) -> LearnerState:
+        return self.begin(env, self.team.share(self.draw_noise(key, (self.envs,))), key)
 
-    def forward(self, env: Environment, params: Any, observation: Any) -> Any:
-        return self.network.apply(params, env.inputs(observation))
+    def begin(self, env: Environment, noise: Noise, key: PRNGKeyArray) -> LearnerState:
+        episodes = jax.vmap(env.reset)(noise.reset_key)
+        params = self.init_params(env, episodes.observation, key)
+        state = LearnerState(
+            params, optimiser(1, 1).init(ravel_pytree(params["params"])[0]), episodes
+        )
+        if not self.scale_rewards:
+            return state
+        running = jnp.zeros(episodes.count)
+        return state.replace(reward_scale=RewardScale.empty(), running_returns=running)
+
+    def forward(self, env: Environment, params: Any, observation: Any) -> tuple[Policy, Array]:
+        """The policy and the value for a batch of observations."""
+        inputs = env.inputs(observation)
+        if self.scale_observations:
+            inputs = inputs.replace(view=scaling.standardised(params[STATISTICS], inputs.view))
+        variables = {name: tree for name, tree in params.items() if name != STATISTICS}
+        output, value = self.network.apply(variables, inputs)
+        return as_policy(output), jnp.asarray(value, jnp.float32)
 
     def update(
+        self, env: Environment, hyper: Hyperparameters, state: LearnerState, key: PRNGKeyArray
+    ) -> tuple[LearnerState, Transition, Array]:
+        """The state after the update, and this device's experience and mean `DIAGNOSTICS`."""
+        noise = self.draw_noise(key, (self.rollout, self.envs), self.epochs)
+        noise = self.team.share(noise, axis=1)
+        network = functools.partial(self.forward, env, state.params)
+        episodes, steps = rollout(env, network, state.episodes, noise, self.act)
+        state = state.replace(episodes=episodes)
+        if state.reward_scale is not None and state.running_returns is not None:
+            scale, running = state.reward_scale.including(
+                state.running_returns, steps.feedback, hyper.discount, self.team
+            )
+            state = state.replace(reward_scale=scale, running_returns=running)
+            hyper = hyper.replace(reward_unit=scale.unit)
+        samples = self.samples(env, state.params, steps, hyper)
+        state, diagnostics = self.optimise(env, state, samples, self.shuffle(noise.spare), hyper)
+        if self.scale_observations:  # only now, so that one update sees one scaling throughout
+            view = env.inputs(samples.observation).view
+            statistics = scaling.including(state.params[STATISTICS], view, self.team)
+            state = state.replace(params=state.params | {STATISTICS: statistics})
+        return state, steps, diagnostics
+
+    def evaluate(
+        self, env: Environment, params: Any, episodes: Episodes, key: PRNGKeyArray
+    ) -> Float[Array, "total"]:
+        """The mean totals of `episodes`, each played to its end."""
+        network = functools.partial(self.forward, env, params)
+        return totals.play(env, network, episodes, key, self.act, self.noise_at)
+
+    def optimise(
         self,
         env: Environment,
-        knobs: Any,
-        hyper: Hyper,
-        pool: Actors,
-        learning: Learning,
-        key: PRNGKeyArray,
-    ) -> tuple[Learning, Transition, Array]:
-        """The state after the update, and this device's experience and mean `DIAGNOSTICS`."""
-        noise = kernel(lambda: Noise.draw(key, (self.rollout, self.envs), self.epochs))()
-        noise = self.team.share(noise, axis=1)
-        network: Any = functools.partial(self.network.apply, learning.params)
-        actors, steps = rollout(env, knobs, network, learning.actors, pool, noise)
-        samples = self.samples(env, learning.params, steps, hyper)
+        state: LearnerState,
+        samples: Samples,
+        minibatches: Int[Array, "minibatch row"],
+        hyper: Hyperparameters,
+    ) -> tuple[LearnerState, Array]:
+        """A gradient step on each minibatch. The weights are one vector, which is quicker."""
+        weights, unravel = ravel_pytree(state.params["params"])
+        adam = optimiser(hyper.learning_rate, hyper.max_grad_norm)
 
-        # As one vector, the weights need one optimiser kernel and not one for each array.
-        weights, unravel = ravel_pytree(learning.params)
+        def loss(params: Any, batch: Samples) -> tuple[Array, Array]:
+            policy, value = self.forward(env, state.params | {"params": params}, batch.observation)
+            return self.loss(policy, value, batch, hyper)
 
         def descend(carry: tuple, rows: Array) -> tuple[tuple, Array]:
-            weights, optimiser = carry
-            batch = kernel(take)(samples, rows)
-            outputs, backward = jax.vjp(
-                lambda params: self.forward(env, params, batch.observation), unravel(weights)
-            )
-            slopes, diagnostics = kernel(jax.grad(ppo_loss, (0, 1), has_aux=True))(
-                *outputs, batch, hyper
-            )
-            gradient = self.team.sum(ravel_pytree(backward(slopes))[0]) / self.team.devices
-            gradient /= jnp.maximum(1, jnp.sqrt(gradient @ gradient) / hyper.max_grad_norm)
-            direction, optimiser = ADAM.update(gradient, optimiser)
-            return (weights - hyper.learning_rate * direction, optimiser), diagnostics
+            weights, adam_state = carry
+            batch = self.minibatch(samples, rows)
+            gradient, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights), batch)
+            gradient = self.team.sum(ravel_pytree(gradient)[0]) / self.team.devices
+            change, adam_state = adam.update(gradient, adam_state)
+            return (optax.apply_updates(weights, change), adam_state), diagnostics
 
-        (weights, optimiser), diagnostics = jax.lax.scan(
-            descend, (weights, learning.optimiser), self.shuffle(noise.spare)
-        )
-        return Learning(unravel(weights), optimiser, actors), steps, diagnostics.mean(axis=0)
+        start = weights, state.optimiser
+        (weights, adam_state), diagnostics = jax.lax.scan(descend, start, minibatches)
+        params = state.params | {"params": unravel(weights)}
+        return state.replace(params=params, optimiser=adam_state), diagnostics.mean(axis=0)
 
     def shuffle(self, ranks: UInt32[Array, "time env epoch"]) -> Int[Array, "minibatch row"]:
-        """The samples of each minibatch, which draws equally on every group."""
+        """The samples of each minibatch, which draws equally on every group of the team."""
         time, envs, epochs = ranks.shape
         groups = self.team.groups // self.team.devices
 
@@ -105,51 +162,63 @@ class PPO:
         order = order.reshape(epochs, groups, self.minibatches, -1).swapaxes(1, 2)
         return order.reshape(epochs * self.minibatches, -1)
 
+    def samples(
+        self, env: Environment, params: Any, steps: Transition, hyper: Hyperparameters
+    ) -> Samples:
+        """A rollout's steps in one batch, with normalised advantages."""
+        advantage, moments = self.advantages(
+            env, steps, self.next_values(env, params, steps), hyper
+        )
+        normalised, target = self.aims(advantage, self.team.gather(moments), steps.value)
+        samples = Samples(steps.observation, steps.action, steps.log_prob, normalised, target)
+        return jax.tree.map(lambda leaf: leaf.reshape(advantage.size, *leaf.shape[2:]), samples)
+
     def next_values(self, env: Environment, params: Any, steps: Transition) -> Array:
         """The network's value of what each step reached.
 
-        That is the next step's value, unless the step timed out or was the last.
+        That is the next step's value, unless the step timed out or was the rollout's last. The
+        network is asked about those alone, one for each environment at a time.
         """
-        times, columns = jnp.arange(self.rollout)[:, None], jnp.arange(steps.value.shape[1])
-
-        def earliest(pending: Array) -> tuple[Array, Any]:
-            time = jnp.where(pending, times, self.rollout - 1).min(axis=0)
-            return pending & (times == time), take(steps.move.reached, (time, columns))
 
         def fill(carry: tuple) -> tuple:
             pending, values = carry
-            now, reached = kernel(earliest)(pending)
+            now, reached = self.earliest(pending, steps.reached)
             return pending & ~now, jnp.where(now, self.forward(env, params, reached)[1], values)
 
-        pending = steps.move.feedback.truncated | (times == self.rollout - 1)
+        pending = steps.feedback.truncated | (jnp.arange(self.rollout)[:, None] == self.rollout - 1)
         start = pending, jnp.roll(steps.value, -1, axis=0)
         return jax.lax.while_loop(lambda carry: carry[0][-1].any(), fill, start)[1]
 
-    def samples(self, env: Environment, params: Any, steps: Transition, hyper: Hyper) -> Sample:
-        """A rollout's steps in one batch, with normalised advantages."""
+    def earliest(self, pending: Bool[Array, "time env"], reached: Any) -> tuple[Array, Any]:
+        """Each environment's first pending step as a mask, and the observation that it reached."""
+        times, columns = jnp.arange(self.rollout)[:, None], jnp.arange(pending.shape[1])
+        time = jnp.where(pending, times, self.rollout - 1).min(axis=0)
+        return pending & (times == time), take(reached, (time, columns))
+
+    def advantages(
+        self, env: Environment, steps: Transition, next_value: Array, hyper: Hyperparameters
+    ) -> tuple[Float[Array, "time env"], Float[Array, "2"]]:
+        """This device's advantages, and their mean and variance."""
 
         def with_prior(value: Array, observation: Any) -> Array:
-            return value + hyper.prior * env.inputs(observation).potential.sum(axis=-1)
+            potential = jax.vmap(env.inputs)(observation).potential.sum(axis=-1)
+            return value + hyper.prior / hyper.reward_unit * potential
 
-        def advantages(next_value: Array) -> tuple[Array, Array]:
-            feedback = steps.move.feedback
-            advantage = gae(
-                feedback.reward / hyper.reward_unit,
-                with_prior(steps.value, steps.observation),
-                with_prior(next_value, steps.move.reached),
-                feedback.terminated,
-                feedback.truncated,
-                hyper.discount,
-                hyper.gae_lambda,
-            )
-            return advantage, jnp.array([advantage.mean(), advantage.var()])
+        advantage = gae(
+            steps.feedback.reward / hyper.reward_unit,
+            with_prior(steps.value, steps.observation),
+            with_prior(next_value, steps.reached),
+            steps.feedback.terminated,
+            steps.feedback.truncated,
+            hyper.discount,
+            hyper.gae_lambda,
+        )
+        return advantage, jnp.array([advantage.mean(), advantage.var()])
 
-        def normalised(advantage: Array, moments: Array) -> tuple[Array, Array]:
-            means, variances = moments.T
-            deviation = jnp.sqrt(variances.mean() + means.var())
-            return (advantage - means.mean()) / (deviation + 1e-8), advantage + steps.value
-
-        advantage, moments = kernel(advantages)(self.next_values(env, params, steps))
-        aims = kernel(normalised)(advantage, self.team.gather(moments))
-        sample = Sample(steps.observation, steps.move.action, steps.move.log_prob, *aims)
-        return jax.tree.map(lambda leaf: leaf.reshape(advantage.size, *leaf.shape[2:]), sample)
+    def aims(
+        self, advantage: Array, moments: Float[Array, "device 2"], value: Array
+    ) -> tuple[Array, Array]:
+        """The advantages normalised over all devices, and the targets of the value."""
+        means, variances = moments.T
+        deviation = jnp.sqrt(variances.mean() + means.var())
+        return (advantage - means.mean()) / (deviation + 1e-8), advantage + value

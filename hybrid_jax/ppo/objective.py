@@ -6,13 +6,17 @@ import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
+
+from hybrid_jax.ppo import policies
+from hybrid_jax.ppo.policies import Policy
 
 DIAGNOSTICS = ("policy_loss", "value_loss", "policy_entropy", "approx_kl", "clip_fraction")
+SHORTFALL_WEIGHT = 0.1
 
 
-class Hyper(struct.PyTreeNode):
-    """The numbers of one update. They are traced, so a sweep is a `vmap`."""
+class Hyperparameters(struct.PyTreeNode):
+    """The continuous settings of one update. They are traced, so a sweep is a `vmap`."""
 
     discount: Float[Array, ""]
     gae_lambda: Float[Array, ""]
@@ -21,18 +25,19 @@ class Hyper(struct.PyTreeNode):
     entropy: Float[Array, ""]
     value_weight: Float[Array, ""]
     max_grad_norm: Float[Array, ""]
-    reward_unit: Float[Array, ""] | float = 1.0  # rewards are divided by it, to keep values near 1
-    prior: Float[Array, ""] | float = (
-        0.0  # the value is the network's plus this times the potential
-    )
+    least_chance: Any = 0.0  # a discrete action that is less likely than this is pushed back up
+    reward_unit: Any = 1.0  # rewards are divided by it, to keep values near 1
+    prior: Any = 0.0  # a state's value is the network's, plus this reward times its potential
 
 
-class Sample(struct.PyTreeNode):
+class Samples(struct.PyTreeNode):
+    """What the loss needs of a batch of steps."""
+
     observation: Any
-    action: Int[Array, "batch"]
-    log_prob: Float[Array, "batch"]
+    action: Array
+    log_prob: Float[Array, "batch"]  # under the policy that acted
     advantage: Float[Array, "batch"]
-    target: Float[Array, "batch"]
+    target: Float[Array, "batch"]  # of the value
 
 
 def gae(
@@ -59,23 +64,22 @@ def gae(
     return jax.lax.scan(back, jnp.zeros_like(delta[0]), (delta, decay), reverse=True)[1]
 
 
-def log_prob(logits: Float[Array, "... action"], action: Int[Array, "..."]) -> Float[Array, "..."]:
-    chosen = action[..., None] == jnp.arange(logits.shape[-1])
-    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(axis=-1)
-
-
 def ppo_loss(
-    logits: Float[Array, "batch action"], value: Float[Array, "batch"], sample: Sample, hyper: Hyper
+    policy: Policy, value: Float[Array, "batch"], samples: Samples, hyper: Hyperparameters
 ) -> tuple[Float[Array, ""], Float[Array, "diagnostic"]]:
-    """The clipped surrogate, plus the value error, minus the entropy; and `DIAGNOSTICS`."""
-    chex.assert_equal_shape([value, sample.target])
-    log_ratio = log_prob(logits, sample.action) - sample.log_prob
+    """The clipped surrogate plus the value error, with terms that keep the policy exploring.
+
+    Also gives the values of `DIAGNOSTICS`.
+    """
+    chex.assert_equal_shape([value, samples.target])
+    log_prob = policies.log_prob(policy, samples.action)
+    log_ratio = log_prob - samples.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - hyper.clip, 1 + hyper.clip)
-    log_probs = jax.nn.log_softmax(logits)
-    policy_loss = -jnp.minimum(ratio * sample.advantage, clipped * sample.advantage)
-    value_loss = 0.5 * jnp.square(value - sample.target)
-    entropy = -(jnp.exp(log_probs) * log_probs).sum(axis=-1)
+    policy_loss = -jnp.minimum(ratio * samples.advantage, clipped * samples.advantage)
+    value_loss = 0.5 * jnp.square(value - samples.target)
+    entropy = policies.entropy(policy, estimate=-ratio * log_prob)
     loss = policy_loss + hyper.value_weight * value_loss - hyper.entropy * entropy
+    loss += SHORTFALL_WEIGHT * policies.shortfall(policy, hyper.least_chance)
     diagnostics = [policy_loss, value_loss, entropy, ratio - 1 - log_ratio, ratio != clipped]
     return loss.mean(), jnp.stack(diagnostics).mean(axis=1)

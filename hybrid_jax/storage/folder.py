@@ -1,7 +1,6 @@
 """A run's folder. It can be moved, because nothing in it points outside it."""
 
 import contextlib
-import dataclasses
 import importlib.metadata
 import json
 import os
@@ -21,7 +20,8 @@ from hybrid_jax.storage.checkpoints import Checkpoints
 from hybrid_jax.storage.records import FORMAT, read_record, read_summary
 
 PACKAGES = ("hybrid-jax", "jax", "jaxlib", "flax", "optax", "navix", "minigrid", "numpy")
-FREE_ON_RESUME = ("label", "checkpoint_seconds", "tensorboard")  # they do not change the result
+# These change the result by no more than rounding.
+FREE_ON_RESUME = ("label", "checkpoint_seconds", "tensorboard", "backend")
 
 
 class RunFolder:
@@ -46,15 +46,14 @@ class RunFolder:
         """The content of `run.json`, in today's format whichever the file has."""
         if not self.started:
             raise InputError(f"{self.path} has no run.json: it is not a run")
-        record = read_record(self._root / "run.json")
-        return record["task"] | record
+        return read_record(self._root / "run.json")
 
     @property
     def config(self) -> Config:
         settings = self.record["config"]
         try:
-            return Config().replace(**settings)
-        except (InputError, OverflowError) as error:
+            return Config(**settings)
+        except InputError as error:
             raise InputError(f"{self.path / 'run.json'}: {error}") from None
 
     @property
@@ -110,7 +109,7 @@ class RunFolder:
             versions = {name: importlib.metadata.version(name) for name in PACKAGES}
             record = {
                 "format": FORMAT,
-                "config": dataclasses.asdict(config),
+                "config": dict(config),
                 "task": task,
                 "has_guide": recording is not None,
                 **described,

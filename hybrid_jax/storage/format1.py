@@ -9,11 +9,20 @@ from typing import Any
 import numpy as np
 
 # Settings that format 1 did not have, each with the value at which a run behaves as it did then.
-NEWER_SETTINGS: dict[str, Any] = {"label": None}
+NEWER_SETTINGS: dict[str, Any] = {
+    "label": None,
+    "least_chance": 0,
+    "scale_observations": False,
+    "scale_rewards": False,
+    "backend": "fused",
+}
 
 # Arrays that have another name today. A name is a path through the training state, joined by "-".
-# An entry renames that array, or all below it: {"state-learning-actors": "state-learning-envs"}.
-RENAMED_ARRAYS: dict[str, str] = {}
+# An entry renames that array, or all below it.
+RENAMED_ARRAYS = {
+    "state-learning-actors": "state-learning-episodes",
+    "state-learning-optimiser": "state-learning-optimiser-1-0",
+}
 
 EMPTY = "-shape"  # Orbax stores no empty array, so its shape went under its name and this
 UNMERGED = "ocdbt.process_0"  # Orbax writes the arrays here, and then indexes them one level up

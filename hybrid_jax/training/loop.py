@@ -17,9 +17,9 @@ from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows
 from hybrid_jax.training.health import Health
-from hybrid_jax.training.program import updates_of
+from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.rows import missing_history, rows_of, stretches, whole_stretches
-from hybrid_jax.training.runner import STATE, Runner, lanes_of
+from hybrid_jax.training.runner import STATE, Runner
 from hybrid_jax.training.signals import HeldSignals
 
 
@@ -42,15 +42,15 @@ def _not_finite(lane: Row, step: int) -> TrainingError:
 
 def _deliver_together(signals: HeldSignals, runner: Runner) -> None:
     """Runs the caller's signal handlers. If that stops any process, it stops them all."""
-    if runner.anyone([signals.will_stop])[0]:
+    if runner.placement.anyone([signals.will_stop])[0]:
         signals.deliver()
         raise KeyboardInterrupt
     try:
         signals.deliver()
     except BaseException:
-        runner.anyone([True])
+        runner.placement.anyone([True])
         raise
-    if runner.anyone([False])[0]:
+    if runner.placement.anyone([False])[0]:
         raise KeyboardInterrupt
 
 
@@ -74,7 +74,7 @@ def run_loop(
     rows: list[Row] = []
     if folder and (stored := folder.checkpoints.latest()):
         done, arrays = stored
-        state = runner.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
+        state = runner.placement.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
         seconds = float(arrays["seconds"])
         rows = whole_stretches(read_rows(folder.metrics), len(lanes), done * config.batch)
     else:
@@ -105,15 +105,20 @@ def run_loop(
             for observe in (health.watch, *observers):
                 observe(new)
             due = time.monotonic() - saved_at >= config.checkpoint_seconds
-            due, signalled = runner.anyone([due, bool(signals.pending)])
-            if folder and (due or signalled or stop == updates_of(config)):
-                tree = {"state": runner.fetch(state), "seconds": seconds}  # all processes take part
+            due, signalled = runner.placement.anyone([due, bool(signals.pending)])
+            if folder and (due or signalled or stop == config.updates):
+                tree = {
+                    "state": runner.placement.fetch(state),
+                    "seconds": seconds,
+                }  # all processes take part
                 if log:
                     log.sync()
-                    oracle = jax.device_get(runner.program.guided.oracle)
+                    oracle = jax.device_get(runner.program.env.guided.oracle)
                     folder.checkpoints.save(stop, tree | {"oracle": oracle})
                 saved_at = time.monotonic()
             if signalled:
                 _deliver_together(signals, runner)
     evaluation = evaluation or runner.evaluate(state.learning.params)
-    return Finished(runner.fetch(state.learning.params), evaluation, rows, seconds, lost_history)
+    return Finished(
+        runner.placement.fetch(state.learning.params), evaluation, rows, seconds, lost_history
+    )

@@ -1,164 +1,157 @@
 """One seed's run as pure functions: PPO on a guided task, under the run's schedules."""
 
-import functools
-import itertools
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from hybrid_jax.assembly import Parts
-from hybrid_jax.backend.kernels import each, kernel
-from hybrid_jax.config import SWEEPABLE, Config
-from hybrid_jax.guidance import warmup
-from hybrid_jax.guidance.guided import Guided, Knobs
-from hybrid_jax.ppo import episodes
-from hybrid_jax.ppo.learner import PPO, Learning
-from hybrid_jax.ppo.network import ActorCritic
-from hybrid_jax.ppo.objective import DIAGNOSTICS, Hyper
-from hybrid_jax.ppo.rollout import Actors, Transition, take
+from hybrid_envs.task import Discrete
+from hybrid_jax.backend.fused import FusedPPO
+from hybrid_jax.backend.kernels import in_turn, kernel
+from hybrid_jax.config import Config
+from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.guidance.warmup import Trust
+from hybrid_jax.ppo import totals
+from hybrid_jax.ppo.learner import PPO, LearnerState
+from hybrid_jax.ppo.objective import DIAGNOSTICS
+from hybrid_jax.ppo.rollout import Episodes, Transition, take
 from hybrid_jax.ppo.team import Team
+from hybrid_jax.training import schedule
+from hybrid_jax.training.networks import check_network, default_network
+from hybrid_jax.training.schedule import TracedSettings
 
-HORIZON = 0.8
 UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
-LEAST_PATIENCE = 100_000  # steps
 LEAST_SPLIT = 256  # rows in a minibatch for which a second CPU core pays
+SOLVED = 0.9  # the share of episodes won at which the guide is never given up
 INIT, EVALUATE, FIRST_UPDATE = range(3)  # what a seed's key is folded with
-
-type Numbers = dict[str, Any]  # the traced settings
-
-
-def sweep_points(config: Config) -> list[dict[str, float]]:
-    sweep = config.sweep or {}
-    return [dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
-
-
-def updates_of(config: Config) -> int:
-    assert config.steps is not None
-    return max(1, config.steps // config.batch)
-
-
-def numbers_of(config: Config) -> Numbers:
-    warms_up = config.method == "hybrid" and config.shaping == "invariant"
-    given = {name: getattr(config, name) for name in (*SWEEPABLE, "anneal")}
-    if config.horizon is None:
-        given["horizon"] = HORIZON if warms_up else 1
-    updates = updates_of(config)
-    patience = max(config.patience * updates, LEAST_PATIENCE / config.batch)
-    given |= {"updates": updates, "impatience": (warms_up and config.patience > 0) / patience}
-    counts = {"period": np.int32(config.period), "budget": np.int32(config.budget)}
-    return {name: np.float32(value) for name, value in given.items()} | counts
 
 
 class RunState(struct.PyTreeNode):
-    learning: Learning
-    running: Float[Array, "env total"]  # of each environment's unfinished episode
-    trust: warmup.Trust
+    """All that a checkpoint holds of one seed."""
+
+    learning: LearnerState
+    running: Float[Array, "env total"]  # the totals of each environment's unfinished episode
+    trust: Trust
 
 
 class Program(struct.PyTreeNode):
-    guided: Guided
+    env: GuidedEnvironment  # without its settings and pool, which each function is given
     ppo: PPO = struct.field(pytree_node=False)
-    layouts: int = struct.field(pytree_node=False)  # the first states that are training's
+    layouts: int | None = struct.field(pytree_node=False)  # None for the task's own resets
+    eval_episodes: int = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, config: Config, parts: Parts, guided: Guided) -> "Program":
-        network = parts.network or ActorCritic(guided.actions, config.hidden, config.shared)
+    def of(cls, config: Config, guided: Guided, network: nn.Module | None = None) -> "Program":
+        env, space = GuidedEnvironment.of(guided, config.show_facts), guided.task.action_space
+        gives_logits = (
+            isinstance(space, Discrete) if network is None else check_network(network, env)
+        )
         rows = config.batch // config.minibatches
+        # A distribution draws a whole batch with one key, so halves would not give the same run.
         halves = (
             jax.default_backend() == "cpu"
+            and gives_logits
             and rows >= LEAST_SPLIT
             and config.envs % 2 == rows % 2 == 0
         )
-        sizes = config.envs, config.rollout, config.epochs, config.minibatches
-        return cls(guided, PPO(network, *sizes, Team(groups=2 if halves else 1)), config.layouts)
-
-    def pools(self) -> tuple[Actors, Actors]:
-        """Every first state with its observation: training's, and evaluation's."""
-
-        def first(start: Any) -> Actors:
-            state = self.guided.begin(start)
-            return Actors(state, self.guided.observe(state))
-
-        pool = each(first, self.guided.compact)(self.guided.task.starts)
-        return kernel(
-            lambda: (take(pool, slice(self.layouts)), take(pool, slice(self.layouts, None)))
-        )()
-
-    def schedule(
-        self, numbers: Numbers, index: Int[Array, ""], trust: Array
-    ) -> tuple[Knobs, Hyper]:
-        elapsed, gamma, scale = index / numbers["updates"], numbers["gamma"], numbers["scale"]
-        scale = trust * scale + (1 - trust) * jnp.minimum(scale, 1)
-        horizon = warmup.horizon(numbers["horizon"], elapsed / numbers["warmup"])
-        # As h rises, a critic left to find out that waiting now costs Φ would long prefer to wait.
-        drift = warmup.standing_cost(gamma, horizon) - warmup.standing_cost(
-            gamma, numbers["horizon"]
+        ppo = PPO(
+            default_network(config, space) if network is None else network,
+            config.envs,
+            config.rollout,
+            config.epochs,
+            config.minibatches,
+            config.scale_observations,
+            config.scale_rewards,
+            Team(groups=2 if halves else 1),
         )
-        fixed = ("gae_lambda", "clip", "entropy", "value_weight", "max_grad_norm")
-        hyper = Hyper(
-            discount=horizon * gamma,
-            learning_rate=numbers["learning_rate"] * (1 - numbers["anneal"] * elapsed),
-            reward_unit=jnp.maximum(scale, 1),
-            prior=-jnp.minimum(scale, 1) * drift,
-            **{name: numbers[name] for name in fixed},
-        )
-        return Knobs(gamma, horizon, scale, numbers["period"], numbers["budget"], trust), hyper
+        return cls(env, ppo, config.layouts, config.eval_episodes)
 
-    def final_knobs(self, numbers: Numbers) -> Knobs:
-        rest = numbers["scale"], numbers["period"], numbers["budget"]
-        return Knobs(numbers["gamma"], np.float32(1), *rest)  # type: ignore[arg-type]
+    def fused(self) -> "Program":
+        """The same program in CPU kernels. It has to be compiled with `compiler_options`."""
+        return self.replace(ppo=FusedPPO.of(self.ppo, self.env.is_simple))
 
-    def init(self, pool: Actors, key: PRNGKeyArray) -> RunState:
-        learning = self.ppo.init(self.guided, pool, jax.random.fold_in(key, INIT))
-        totals = episodes.no_totals(self.guided, learning.actors.count)
-        return RunState(learning, totals, warmup.Trust(*jnp.zeros(3)))
+    def with_team(self, team: Team) -> "Program":
+        return self.replace(ppo=dataclasses.replace(self.ppo, team=team))
+
+    def _small(self, function: Callable) -> Callable:
+        """A function of many small operations, as one kernel if the program is fused."""
+        return kernel(function) if isinstance(self.ppo, FusedPPO) else function
+
+    def pools(self) -> tuple[Episodes | None, Episodes]:
+        """The first episodes of training, if it resets from a pool, and of evaluation."""
+        count = self.layouts or 0
+
+        def both(for_each: Callable) -> tuple[Episodes | None, Episodes]:
+            states = self.env.guided.task.first_states(count, self.eval_episodes)
+            episodes = for_each(self.env.begin)(states)
+            return take(episodes, slice(count)) if count else None, take(
+                episodes, slice(count, None)
+            )
+
+        return kernel(both)(in_turn) if getattr(self.ppo, "simple_steps", False) else both(jax.vmap)
+
+    def init(self, pool: Episodes | None, key: PRNGKeyArray) -> RunState:
+        learning = self.ppo.init(self.env.replace(pool=pool), jax.random.fold_in(key, INIT))
+        running = totals.no_totals(self.env, learning.episodes.count)
+        return RunState(learning, running, Trust(*jnp.zeros(3)))
 
     def update(
         self,
-        pool: Actors,
-        numbers: Numbers,
+        pool: Episodes | None,
+        settings: TracedSettings,
         key: PRNGKeyArray,
         state: RunState,
         index: Int[Array, ""],
     ) -> tuple[RunState, Float[Array, "metric"]]:
         """Update number `index`, with the values of `metrics`."""
-        knobs, hyper = kernel(self.schedule)(numbers, index, state.trust.weight)
-        key = kernel(jax.random.fold_in)(key, FIRST_UPDATE + index)
-        learning, steps, diagnostics = self.ppo.update(
-            self.guided, knobs, hyper, pool, state.learning, key
-        )
-        team = self.ppo.team
+        shaping, hyper = self._small(schedule.at_update)(settings, index, state.trust.weight)
+        key = self._small(jax.random.fold_in)(key, FIRST_UPDATE + index)
+        env, team = self.env.replace(settings=shaping, pool=pool), self.ppo.team
+        learning, steps, diagnostics = self.ppo.update(env, hyper, state.learning, key)
 
         def count(steps: Transition) -> tuple[Array, Array]:
-            running, finished = episodes.tally(state.running, steps.move.feedback)
-            potential = self.guided.inputs(steps.observation).potential.sum()
+            running, finished = totals.tally(state.running, steps.feedback)
+            potential = 0.0 if env.guided.guide is None else steps.observation.potential.sum()
             return running, jnp.hstack([potential, finished, diagnostics / team.devices])
 
-        def conclude(sums: Array) -> tuple[warmup.Trust, Array]:
-            trust, size = state.trust, self.ppo.envs * self.ppo.rollout
-            if self.guided.guide is not None:
-                wins = self.named(sums[1:])["success"] / size * self.guided.max_steps
-                trust = trust.after(sums[0] / size + jnp.log1p(wins), numbers["impatience"])
-            return trust, jnp.hstack([sums[1:], knobs.horizon, state.trust.weight])
+        def conclude(sums: Array) -> tuple[Trust, Array]:
+            trust = self._trust_after(state.trust, sums[0], self.named(sums[1:]), settings)
+            return trust, jnp.hstack([sums[1:], shaping.horizon, state.trust.weight])
 
-        running, sums = kernel(count)(steps)
-        trust, metrics = kernel(conclude)(team.sum(sums))
+        running, sums = self._small(count)(steps)
+        trust, metrics = self._small(conclude)(team.sum(sums))
         return RunState(learning, running, trust), metrics
 
+    def _trust_after(
+        self, trust: Trust, potential: Array, sums: dict[str, Array], settings: TracedSettings
+    ) -> Trust:
+        """Progress is the mean potential, plus the log of the wins within one time limit."""
+        if self.env.guided.guide is None:
+            return trust
+        steps, wins = (
+            self.ppo.envs * self.ppo.rollout,
+            sums["success" if "success" in sums else "finished"],
+        )
+        rate = wins / steps * self.env.guided.task.max_steps
+        solved = (rate > 1) & (wins > SOLVED * sums["episodes"])
+        return trust.after(potential / steps + jnp.log1p(rate), solved, settings["impatience"])
+
     def evaluate(
-        self, pool: Actors, numbers: Numbers, key: PRNGKeyArray, params: Any
+        self, episodes: Episodes, settings: TracedSettings, key: PRNGKeyArray, params: Any
     ) -> Float[Array, "total"]:
-        network: Any = functools.partial(self.ppo.network.apply, params)
-        key = kernel(jax.random.fold_in)(key, EVALUATE)
-        return episodes.play(self.guided, self.final_knobs(numbers), network, pool, key)
+        env = self.env.replace(settings=schedule.at_the_end(settings))
+        key = self._small(jax.random.fold_in)(key, EVALUATE)
+        return self.ppo.evaluate(env, params, episodes, key)
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return *episodes.OWN, *self.guided.events, *UPDATE_METRICS
+        return *totals.OWN, *self.env.events, *UPDATE_METRICS
 
     def named(self, values: Any) -> dict[str, Any]:
         """What `update` or `evaluate` gave, by name."""

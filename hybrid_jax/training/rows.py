@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hybrid_jax.config import Config
 from hybrid_jax.storage.metrics import Row
-from hybrid_jax.training.program import UPDATE_METRICS, updates_of
+from hybrid_jax.training.program import UPDATE_METRICS
 
 STRETCHES = 50  # in a run, unless that would make one longer than LONGEST_STRETCH
 LONGEST_STRETCH = 100_000  # steps per seed
@@ -23,7 +23,7 @@ class Stretch(NamedTuple):
 
 def stretches(config: Config, done: int = 0) -> Iterator[Stretch]:
     """The stretches after `done` updates. They end at the same updates after any resume."""
-    updates = updates_of(config)
+    updates = config.updates
     length = max(1, min(updates // STRETCHES, LONGEST_STRETCH // config.batch))
     between = max(1, config.eval_every // config.batch) if config.eval_every else updates
     while done < updates:
@@ -49,7 +49,8 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
     rows = []
     for i, lane in enumerate(lanes):
         episodes = int(sums["episodes"][i])
-        row = {"step": step, **lane}
+        # A swept `horizon` is where h starts, and the metric of that name is where h stands.
+        row = {"step": step} | {f"first_{k}" if k in sums else k: v for k, v in lane.items()}
         for name, values in sums.items():
             count = updates if name in UPDATE_METRICS else episodes
             row[name] = _six_digits(values[i] / count) if count else None

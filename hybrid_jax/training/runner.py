@@ -1,10 +1,5 @@
-"""The compiled programs of a run, with its lanes spread over every device of every process.
+"""Compiling a run's program for all of its lanes, and calling it."""
 
-A lane is one seed at one point of the sweep.
-"""
-
-import dataclasses
-import functools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,176 +8,115 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
-from jax.experimental import multihost_utils
 from jax.flatten_util import ravel_pytree
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from hybrid_jax.backend.compiling import compiler_options, cores, shard, tracing
+from hybrid_jax.backend.compiling import compiler_options, cores, tracing
+from hybrid_jax.backend.memory import check_fits
 from hybrid_jax.config import Config
-from hybrid_jax.errors import InputError
-from hybrid_jax.ppo.learner import Learning
-from hybrid_jax.ppo.network import ActorCritic
-from hybrid_jax.ppo.rollout import Actors, take
-from hybrid_jax.ppo.team import AXIS
-from hybrid_jax.training.program import Program, RunState, numbers_of, sweep_points
+from hybrid_jax.ppo.learner import LearnerState
+from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
+from hybrid_jax.ppo.rollout import Episodes
+from hybrid_jax.training.lanes import lanes_of
+from hybrid_jax.training.placement import BY_ENV, BY_LANE, SHARED, Placement
+from hybrid_jax.training.program import Program, RunState
+from hybrid_jax.training.schedule import TracedSettings, traced_settings
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
-SHARED = PartitionSpec()
-BY_LANE: Any = PartitionSpec("lanes")
-BY_ENV: Any = PartitionSpec("lanes", AXIS)
-STATE = RunState(Learning(BY_LANE, BY_LANE, BY_ENV), BY_ENV, BY_LANE)
-
-
-def lanes_of(config: Config) -> list[dict[str, Any]]:
-    seeds = range(config.seed, config.seed + config.seeds)
-    return [point | {"seed": seed} for point in sweep_points(config) for seed in seeds]
+# How each part of a run's state is spread over the devices.
+STATE = RunState(LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV), BY_ENV, BY_LANE)
 
 
 def _advance(
-    program: Program, pool: Actors, span: Array, numbers: Any, key: Array, state: RunState
+    program: Program,
+    pool: Episodes | None,
+    span: Array,
+    settings: TracedSettings,
+    key: Array,
+    state: RunState,
 ) -> Any:
     """The state after the updates in `span`, their summed metrics, and whether all is finite."""
 
     def update(index: Array, carry: tuple) -> tuple:
-        state, metrics = program.update(pool, numbers, key, carry[0], index)
+        state, metrics = program.update(pool, settings, key, carry[0], index)
         return state, carry[1] + metrics
 
-    state, sums = jax.lax.fori_loop(
-        span[0], span[1], update, (state, jnp.zeros(len(program.metrics)))
-    )
+    start = state, jnp.zeros(len(program.metrics))
+    state, sums = jax.lax.fori_loop(span[0], span[1], update, start)
     return state, (sums, jnp.isfinite(ravel_pytree((state.learning.params, sums))[0]).all())
 
 
 class Runner:
+    """Call `compile` first. States and weights stay on the devices, placed by `placement`."""
+
     def __init__(self, program: Program, config: Config) -> None:
         lanes = lanes_of(config)
-        self.count = len(lanes)
-        devices, team = jax.devices(), program.ppo.team
-        if jax.process_count() == 1:
-            if len(devices) >= team.groups * self.count:
-                team = dataclasses.replace(team, devices=team.groups)
-            devices = devices[: self.count * team.devices]
-        self.mesh = Mesh(np.reshape(devices, (-1, team.devices)), ("lanes", AXIS))
-        places = self.mesh.shape["lanes"]
-        self.rows = np.arange(-(-self.count // places) * places) % self.count
-        program = program.replace(ppo=dataclasses.replace(program.ppo, team=team))
-        numbers = {
+        self.placement = Placement(len(lanes), program.ppo.team)
+        self._is_fused = config.backend == "fused" and jax.default_backend() == "cpu"
+        program = (program.fused() if self._is_fused else program).with_team(self.placement.team)
+        self.program = self.placement.share(program)
+        settings = {
             name: np.array([lane.get(name, value) for lane in lanes], value.dtype)
-            for name, value in numbers_of(config).items()
+            for name, value in traced_settings(config).items()
         }
-        self.numbers = self.spread(numbers)
-        self.keys = self.spread(np.array([(0, lane["seed"]) for lane in lanes], np.uint32))
-        self.program = self._share(program)
-        self.compile_seconds = 0.0
+        keys = np.array([(0, lane["seed"]) for lane in lanes], np.uint32)
+        self._settings, self._keys = self.placement.spread((settings, keys))
         layer = config.batch // config.minibatches * max(config.hidden)
-        self.small = type(program.ppo.network) is ActorCritic and layer <= LARGEST_SMALL_LAYER
+        is_ours = type(program.ppo.network) in (ActorCritic, GaussianActorCritic)
+        self._is_small = is_ours and layer <= LARGEST_SMALL_LAYER
 
-    def _on_mesh(self, specs: Any) -> Any:
-        return jax.tree.map(lambda spec: NamedSharding(self.mesh, spec), specs)
-
-    def _share(self, tree: Any) -> Any:
-        return jax.device_put(jax.device_get(tree), self._on_mesh(SHARED))
-
-    def spread(self, tree: Any, specs: Any = BY_LANE) -> Any:
-        """Host arrays with a row for each lane, on the devices. Spare places repeat lanes."""
-        return jax.device_put(take(tree, self.rows), self._on_mesh(specs))
-
-    def fetch(self, tree: Any) -> Any:
-        if jax.process_count() > 1:
-            tree = multihost_utils.process_allgather(tree, tiled=True)
-        return take(jax.device_get(tree), slice(self.count))
-
-    def anyone(self, flags: list[bool]) -> list[bool]:
-        """For each flag, whether any process has it set, so that all decide alike."""
-        if jax.process_count() == 1:
-            return flags
-        return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()
-
-    def _trace(self, function: Callable, arguments: tuple, specs: tuple, results: Any) -> Any:
-        """`function` of each lane. Its first argument is shared; a last `STATE` is consumed."""
-
-        def on_device(shared: tuple, *by_lane: Any) -> Any:
-            one = functools.partial(function, *shared)
-            if jax.default_backend() == "cpu":  # in turn, so each computes as it would alone
-                return jax.lax.map(lambda arguments: one(*arguments), by_lane)
-            return jax.vmap(one)(*by_lane)
-
-        sharded = shard(on_device, self.mesh, specs, results)
-        donated = len(specs) - 1 if specs[-1] is STATE else ()
-        return jax.jit(sharded, donate_argnums=donated).trace(*arguments)
-
-    def _like(self, shapes: Any, specs: Any) -> Any:
-        return jax.tree.map(
-            lambda s, sharding: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=sharding),
-            shapes,
-            jax.tree.broadcast(self._on_mesh(specs), shapes),
-        )
+    def _options(self, level: int) -> dict[str, Any]:
+        has_spare_cores = cores() > len(self.placement.mesh.local_devices)
+        return compiler_options(level, self._is_small, has_spare_cores) if self._is_fused else {}
 
     def compile(self, training: bool = True) -> None:
         """Compiles from shapes alone, each program while the next is traced."""
-        began, lanes, jobs = time.perf_counter(), (self.numbers, self.keys), {}
+        began, placement, jobs = time.perf_counter(), self.placement, {}
+        lanes, by_lane = (self._settings, self._keys), (BY_LANE, BY_LANE)
+
+        def traced(function: Callable, arguments: tuple, specs: tuple, results: Any) -> Any:
+            consumed = len(specs) if specs[-1] is STATE else ()
+            over_lanes = placement.for_each_lane(function, specs, results)
+            return jax.jit(over_lanes, donate_argnums=consumed).trace(*arguments)
+
         with tracing(), ThreadPoolExecutor() as threads:
 
             def start(name: str, traced: Any, level: int) -> None:
-                options = compiler_options(
-                    level, self.small, cores() > len(self.mesh.local_devices)
-                )
-                jobs[name] = threads.submit(traced.lower().compile, options)
+                jobs[name] = threads.submit(traced.lower().compile, self._options(level))
 
             pools = jax.jit(Program.pools).trace(self.program)
             start("pools", pools, 0)
-            pool, held_out = self._like(pools.out_info, SHARED)
-            shared: tuple = self.program, pool
-            init = self._trace(Program.init, (shared, self.keys), (SHARED, BY_LANE), STATE)
-            self.shapes = self._like(init.out_info, STATE)
-            specs = SHARED, BY_LANE, BY_LANE
+            pool, held_out = placement.shaped_like(pools.out_info, SHARED)
+            init = traced(Program.init, ((self.program, pool), self._keys), (BY_LANE,), STATE)
+            self.shapes = placement.shaped_like(init.out_info, STATE)
             arguments: tuple = (self.program, held_out), *lanes, self.shapes.learning.params
-            evaluate = self._trace(Program.evaluate, arguments, (*specs, BY_LANE), BY_LANE)
-            start("evaluate", evaluate, 1)
+            start("evaluate", traced(Program.evaluate, arguments, (*by_lane, BY_LANE), BY_LANE), 1)
             if training:
-                arguments = (*shared, np.zeros(2, np.int32)), *lanes, self.shapes
-                advance = self._trace(_advance, arguments, (*specs, STATE), (STATE, BY_LANE))
-                start("advance", advance, 2)
+                arguments = (self.program, pool, np.zeros(2, np.int32)), *lanes, self.shapes
+                start(
+                    "advance", traced(_advance, arguments, (*by_lane, STATE), (STATE, BY_LANE)), 2
+                )
                 start("init", init, 0)
-        self.compiled = {name: job.result() for name, job in jobs.items()}
+        self._compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
-        self._check_memory()
-        self.pool, self.held_out = self.compiled["pools"](self.program)
-
-    def _check_memory(self) -> None:
-        uses: list[Any] = [program.memory_analysis() for program in self.compiled.values()]
-        needed = max(
-            u.temp_size_in_bytes + u.argument_size_in_bytes + u.output_size_in_bytes for u in uses
-        )
-        devices = self.mesh.local_devices
-        limits = devices[0].memory_stats()  # None on a CPU, whose devices share the host's memory
-        free = limits["bytes_limit"] if limits else psutil.virtual_memory().available / len(devices)
-        if needed > free:
-            raise InputError(
-                f"this run needs {needed / 1e9:.1f} GB on each device and {free / 1e9:.1f} GB is "
-                "free; lower envs, rollout, hidden, seeds or the sweep"
-            )
+        check_fits(self._compiled.values(), placement.mesh.local_devices)
+        self._pool, self._held_out = self._compiled["pools"](self.program)
 
     def init(self) -> RunState:
-        return self.compiled["init"]((self.program, self.pool), self.keys)
+        return self._compiled["init"]((self.program, self._pool), self._keys)
 
     def advance(
         self, state: RunState, start: int, stop: int
     ) -> tuple[RunState, dict[str, np.ndarray], np.ndarray]:
         """Consumes `state`. Each lane's summed metrics and finiteness come to the host."""
-        shared = self.program, self.pool, np.array([start, stop], np.int32)
-        state, results = self.compiled["advance"](shared, self.numbers, self.keys, state)
-        sums, finite = self.fetch(results)
+        shared = self.program, self._pool, np.array([start, stop], np.int32)
+        state, results = self._compiled["advance"](shared, self._settings, self._keys, state)
+        sums, finite = self.placement.fetch(results)
         return state, self.program.named(sums), finite
 
     def evaluate(self, params: Any) -> dict[str, np.ndarray]:
-        means = self.compiled["evaluate"](
-            (self.program, self.held_out), self.numbers, self.keys, params
-        )
-        return {
-            name: row
-            for name, row in self.program.named(self.fetch(means)).items()
-            if name != "episodes"
-        }
+        """Each lane's means over evaluation's episodes."""
+        shared = self.program, self._held_out
+        means = self._compiled["evaluate"](shared, self._settings, self._keys, params)
+        named = self.program.named(self.placement.fetch(means))
+        return {name: values for name, values in named.items() if name != "episodes"}

@@ -10,31 +10,33 @@ from typing import Any
 import jax
 import numpy as np
 
-from hybrid_jax.analysis.restoring import restore
-from hybrid_jax.assembly import Parts, assemble, configure, task_for, with_trained_oracle
+from hybrid_envs.jax_settings import with_present_settings
+from hybrid_jax.assembly import Parts, assemble, configure, with_trained_oracle
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.backend.compiling import use_every_core
-from hybrid_jax.budgets import with_budget
 from hybrid_jax.config import Config
+from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
-from hybrid_jax.files import read_yaml
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.storage.folder import FREE_ON_RESUME, RunFolder
 from hybrid_jax.storage.metrics import Row, read_rows, rounded
 from hybrid_jax.storage.objects import describe
+from hybrid_jax.tasks import record_of
 from hybrid_jax.training.display import progress_bar
 from hybrid_jax.training.health import Health, signs_for
+from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.loop import Finished, run_loop
-from hybrid_jax.training.program import Program, updates_of
+from hybrid_jax.training.program import Program
+from hybrid_jax.training.restoring import restore
 from hybrid_jax.training.rows import missing_history, whole_stretches
-from hybrid_jax.training.runner import Runner, lanes_of
+from hybrid_jax.training.runner import Runner
 
 
 @dataclasses.dataclass(frozen=True)
 class Result:
     """What `train` returns."""
 
-    config: Config  # with its budget filled in
+    config: Config  # with every default filled in
     summary: dict[str, Any]  # as in summary.json
     metrics: list[Row] = dataclasses.field(repr=False)  # as in metrics.csv
     params: Any = dataclasses.field(repr=False)  # the network's, with a row for each lane
@@ -45,10 +47,7 @@ def _resumed_settings(
 ) -> tuple[Config, Parts]:
     """The stored settings, once it is checked that what was asked for now agrees with them."""
     stored = folder.config
-    if isinstance(config, str | Path) and folder.record["first_format"] == 1:
-        config = stored.replace(**read_yaml(config))  # the file relied on the defaults of its day
-    asked, parts = configure(config or stored, settings)
-    asked = asked.replace(steps=asked.steps or stored.steps, label=asked.label or stored.label)
+    asked, parts = configure(config, settings, stored)
     folder.check_parts(parts)
     folder.check_settings(asked)
     # Not `asked` itself: its sweep may have its keys, and so its lanes, in another order.
@@ -57,8 +56,8 @@ def _resumed_settings(
 
 def _stored_result(folder: RunFolder, config: Config, parts: Parts) -> Result | None:
     """A finished run's result. None if its last checkpoint is lost and must be trained again."""
-    updates = updates_of(config)
-    restored = restore(folder.path, parts, episodes=1)
+    updates = config.updates
+    restored = restore(folder.path, vars(parts), episodes=1)
     if restored.steps != updates * config.batch:
         return None
     if config.label != folder.config.label and jax.process_index() == 0:
@@ -89,7 +88,7 @@ def _writing(folder: RunFolder, config: Config, seen: dict[str, Any] | None) -> 
 def _results(config: Config, finished: Finished) -> dict[str, Any]:
     """The part of the summary that says what was trained and how well it does."""
     means, lanes = rounded(finished.evaluation), lanes_of(config)
-    steps = updates_of(config) * config.batch
+    steps = config.updates * config.batch
     return {
         "env": config.env,
         "method": config.method,
@@ -104,7 +103,6 @@ def _results(config: Config, finished: Finished) -> dict[str, Any]:
     }
 
 
-@jax.enable_x64(False)
 def train(
     config: Config | str | Path | None = None,
     *,
@@ -123,7 +121,7 @@ def train(
         callback: gets the new rows of metrics after each stretch of updates.
         quiet: show no progress bar.
         **settings: fields of `Config`, and Python objects of your own: `env`, `network`,
-            `captioner`, `planner` and `scorer`.
+            `captioner`, `planner`, `scorer` and `embedder`.
 
     Returns:
         The settings, the summary, every row of metrics and the trained weights.
@@ -131,6 +129,21 @@ def train(
     Example:
         `train(env="MiniGrid-DoorKey-6x6-v0", seeds=2, out="runs/first").summary["success"]`
     """
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not a {type(callback).__name__}")
+    observers = [with_present_settings(callback)] if callback else []
+    return _train(config, out, resume, observers, quiet, settings)
+
+
+@entry_point
+def _train(
+    config: Config | str | Path | None,
+    out: str | Path | None,
+    resume: bool,
+    observers: list[Callable[[list[Row]], None]],
+    quiet: bool,
+    settings: dict[str, Any],
+) -> Result:
     folder = RunFolder(out) if out else None
     if resume and not (folder and (folder.started or config or settings)):
         raise InputError(f"there is no run to resume in {out}" if out else "--resume needs --out")
@@ -140,7 +153,6 @@ def train(
         config, parts = _resumed_settings(resumed, config, settings)
     else:
         config, parts = configure(config, settings)
-        config = with_budget(config)
         if folder:
             folder.check_unused()
         elif config.tensorboard:
@@ -151,23 +163,22 @@ def train(
     if resumed and resumed.finished and (result := _stored_result(resumed, config, parts)):
         return result
     objects = describe(parts) if folder and not resumed else {}  # before any of them is called
-    task, calls_before = task_for(config, parts), Asker.calls_in_process
-    guided, recording = assemble(config, parts, task, resumed.recording if resumed else None)
+    calls_before = Asker.calls_in_process
+    guided, recording = assemble(config, parts, resumed.recording if resumed else None)
     llm_calls = Asker.calls_in_process - calls_before  # only making the guide can ask a model
-    steps, is_first = updates_of(config) * config.batch, jax.process_index() == 0
+    steps, is_first = config.updates * config.batch, jax.process_index() == 0
     health = Health(signs_for(int(np.max(guided.guide.lengths)) if guided.guide else 0), steps)
     with progress_bar(steps, is_first and not quiet) as show, contextlib.ExitStack() as stack:
         guided, oracle_quality = with_trained_oracle(config, guided)
-        runner = Runner(Program.of(config, parts, guided), config)
+        runner = Runner(Program.of(config, guided, parts.network), config)
         runner.compile()
-        runner.anyone([True])  # every process has looked at the folder before one writes to it
+        runner.placement.anyone(
+            [True]
+        )  # every process has looked at the folder before one writes to it
         if folder and is_first:
             stack.enter_context(_writing(folder, config, seen))
-            about_task = {"kinds": guided.task.kinds, "span": guided.captioner.span}
-            folder.start(config, objects, about_task, recording)
-        finished = run_loop(
-            runner, config, folder, health, [show, callback] if callback else [show]
-        )
+            folder.start(config, objects, record_of(guided.task, guided.captioner), recording)
+        finished = run_loop(runner, config, folder, health, [show, *observers])
         last_warnings = health.conclude(finished.evaluation)
         summary = _results(config, finished) | {
             "guide": recording and recording.sources,
@@ -179,5 +190,5 @@ def train(
         if folder and is_first:
             folder.write("summary.json", summary)
     for message in last_warnings:
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=5)  # which is the caller of `train`
     return Result(config, summary, finished.rows, finished.params)

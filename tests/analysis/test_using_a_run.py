@@ -1,10 +1,12 @@
+import copy
 import json
 
 import gymnasium
 import jax
 import numpy as np
 import pytest
-from gymnax.wrappers.purerl import LogWrapper
+from minigrid.envs import DoorKeyEnv
+from minigrid.wrappers import ViewSizeWrapper
 from PIL import Image
 
 import hybrid_jax
@@ -35,10 +37,47 @@ def test_misusing_an_agent_is_an_error(run):
     env.reset(seed=0)
     with pytest.raises(ValueError, match="call agent.reset"):
         agent.act(env)
-    with pytest.raises(ValueError, match="trained on MiniGrid-DoorKey-8x8-v0"):
+    with pytest.raises(ValueError, match="the task has False"):
         agent.reset(env)
     with pytest.raises(ValueError, match="seeds 0 to 1"):
         hybrid_jax.load_agent(run, seed=2)
+
+
+class PaysDouble(DoorKeyEnv):
+    def _reward(self):
+        return 2 * super()._reward()
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (DoorKeyEnv(agent_view_size=3), "agent_view_size=3"),
+        (ViewSizeWrapper(DoorKeyEnv(), 3), "wrapper ViewSizeWrapper"),
+        (gymnasium.make("MiniGrid-Unlock-v0"), "is a UnlockEnv"),
+        (PaysDouble(), "does not follow MiniGrid's rules"),
+    ],
+)
+def test_an_agent_refuses_another_task(run, env, message):
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=message):
+        hybrid_jax.load_agent(run).reset(env)
+
+
+def test_an_agent_follows_one_episode_and_its_copies_follow_others(run):
+    first = hybrid_jax.load_agent(run)
+    pairs = [(copy.copy(first), DoorKeyEnv()) for _ in range(5)]
+    for seed, (agent, env) in enumerate(pairs):
+        env.reset(seed=seed)
+        agent.reset(env)
+    for other in (copy.deepcopy(env), pairs[0][1]):
+        with pytest.raises(ValueError, match="not the environment that agent.reset was given"):
+            agent.act(other)
+    for _ in range(300):  # in turn, until each has won
+        pairs = [(agent, env) for agent, env in pairs if not env.step(agent.act(env))[1]]
+    assert not pairs
+    env.reset(seed=9)
+    with pytest.raises(ValueError, match="has been reset"):
+        agent.act(env)
 
 
 def test_evaluate_repeats_the_summary_and_films_the_agent(run, tmp_path):
@@ -48,8 +87,9 @@ def test_evaluate_repeats_the_summary_and_films_the_agent(run, tmp_path):
 
 
 def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():
+    purerl = pytest.importorskip("gymnax.wrappers.purerl")
     env, params = hybrid_jax.make_gymnax(env="MiniGrid-DoorKey-5x5-v0", layouts=64, eval_episodes=1)
-    logged = LogWrapper(env)
+    logged = purerl.LogWrapper(env)
 
     def episodes(key):
         def step(state, key):
@@ -79,14 +119,9 @@ def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():
 
 @pytest.mark.filterwarnings("ignore:in . of . seeds")
 @pytest.mark.parametrize("settings", [{"method": "ppo"}, {"oracle": "mlp"}], ids=str)
-def test_other_kinds_of_run_open_and_resume(settings, tmp_path):
+def test_other_kinds_of_run_open(settings, tmp_path):
     summary = hybrid_jax.train(**TINY, **settings, seeds=2, out=tmp_path, quiet=True).summary
     assert hybrid_jax.evaluate(tmp_path)["length"] == summary["length"]
-    (tmp_path / "summary.json").unlink()  # or resuming would only read it back
-    assert (
-        hybrid_jax.train(out=tmp_path, resume=True, quiet=True).summary["length"]
-        == summary["length"]
-    )
     agent, env = hybrid_jax.load_agent(tmp_path, seed=1), gymnasium.make(TINY["env"])
     env.reset(seed=0)
     agent.reset(env)

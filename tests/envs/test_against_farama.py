@@ -6,7 +6,7 @@ import numpy as np
 
 import hybrid_envs
 from hybrid_envs.minigrid.farama import make_farama
-from hybrid_jax.guidance.greedy import KNOBS, greedy, scripted
+from hybrid_jax.guidance.greedy import MYOPIC, greedy, scripted
 from support import guided_task, row
 
 # The share of random actions in each episode. Episode i is on the layout of reset seed i.
@@ -14,24 +14,25 @@ NOISE = np.repeat([0.1, 0.5, 1.0], [10, 4, 4])
 CAN_BE_LOST = ("Lava", "DistShift", "Fetch", "GoToDoor", "RedBlueDoors")
 
 
-@jax.jit
-def scripted_play(guided):
+@jax.jit(static_argnames="steps")
+def scripted_play(guided, steps):
     """Each episode's actions, and the plan that a replan at each of its steps looks up."""
 
     def episode(seed, noise):
         def step(state, key):
             action = greedy(guided, state, noise, key)
-            state, _ = guided.step(state, action, key, KNOBS)
+            state, _ = guided.step(state, action, key, MYOPIC)
             return state, (action, state.progress.plan)
 
-        keys = jax.random.split(jax.random.PRNGKey(seed), guided.max_steps)
+        keys = jax.random.split(jax.random.PRNGKey(seed), steps)
         return jax.lax.scan(step, guided.begin(guided.task.start(seed)), keys)[1]
 
     return jax.vmap(episode)(jnp.arange(len(NOISE)), NOISE)
 
 
 def test_every_step_equals_faramas_and_finds_its_plan(env_id):
-    actions, plans = jax.device_get(scripted_play(scripted(guided_task(env_id))))
+    guided = scripted(guided_task(env_id))
+    actions, plans = jax.device_get(scripted_play(guided, int(guided.task.max_steps)))
     env, farama = hybrid_envs.make(env_id, layouts=64), make_farama(env_id)
 
     @jax.jit

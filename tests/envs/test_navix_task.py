@@ -6,7 +6,7 @@ import pytest
 import hybrid_envs
 import hybrid_jax
 from hybrid_envs.minigrid.rules import DROP, FORWARD, RIGHT
-from hybrid_envs.minigrid.task import load_task
+from support import load_task
 
 KEY = jax.random.PRNGKey(0)
 
@@ -48,3 +48,21 @@ def test_a_stock_id_trains_with_its_familys_guide():
 def test_an_unknown_navix_id_names_the_nearest():
     with pytest.raises(ValueError, match="Navix-DoorKey-5x5-v0"):
         load_task("Navix-DorKey-5x5-v0", 1)
+
+
+def test_an_observation_function_of_ones_own_is_what_the_policy_sees():
+    env = navix.make("Navix-Empty-5x5-v0")
+    env = env.replace(observation_fn=lambda state: state.get_player().position)
+    result = hybrid_jax.train(
+        env=env, method="ppo", steps=2048, layouts=1, eval_episodes=1, quiet=True
+    )
+    assert result.params["params"]["Dense_0"]["kernel"].shape == (1, 2, 64)
+
+
+def test_a_replaced_step_is_refused():
+    class Sticky(navix.environments.Room):
+        def step(self, timestep, action):
+            return super().step(timestep, timestep.action)
+
+    with pytest.raises(ValueError, match="put its rules in _step"):
+        load_task(Sticky.create(5, 5), 1)

@@ -12,8 +12,8 @@ import hybrid_envs
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.farama import make_farama
 from hybrid_envs.minigrid.rules import DONE, DROP, FORWARD, LEFT, PICKUP, RIGHT, TOGGLE
-from hybrid_envs.minigrid.task import load_task
 from hybrid_envs.minigrid.world import TARGET
+from support import load_task
 
 
 @functools.cache
@@ -143,8 +143,3 @@ def test_it_is_a_navix_environment_whose_entities_match_farama():
     np.testing.assert_array_equal(ours, farama.grid.encode())
     first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.PRNGKey(0), 16))
     assert len(np.unique(first.observation, axis=0)) > 1
-
-
-def test_an_unsupported_id_is_refused_with_the_supported_ones():
-    with pytest.raises(ValueError, match="MiniGrid-Unlock-v0, MiniGrid-UnlockPickup-v0"):
-        hybrid_envs.make("MiniGrid-MemoryS7-v0")

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 import pytest
 
-from hybrid_envs.minigrid.captioner import SUBGOALS, GridCaptioner
+from hybrid_envs.minigrid.captioner import SUBGOALS
 from hybrid_envs.minigrid.farama import make_farama
-from hybrid_jax.assembly import Parts, assemble, choose_recording, task_for
-from hybrid_jax.config import Config
-from support import knobs
+from hybrid_jax.assembly import assemble, choose_recording, configure
+from hybrid_jax.tasks import agenda_for
+from support import shaping_settings
 
 ENV = "MiniGrid-DoorKey-5x5-v0"
 KEY, UNLOCK, GOAL = PLAN = ["pick up the key", "unlock the door", "go to the goal"]
@@ -50,17 +50,16 @@ def algorithm_1(env, actions, period, budget):
 
 @pytest.fixture(scope="module")
 def guided():
-    config = Config(env=ENV, layouts=12, eval_episodes=1, plans="scripted")
-    task = task_for(config, Parts())
-    recording = choose_recording(config, Parts(), GridCaptioner(task.family, 1).agenda())
+    config, parts = configure(None, {"env": ENV, "layouts": 12, "plans": "scripted"})
+    recording = choose_recording(config, parts, agenda_for(ENV, None))
     next(p for p in recording.plans if p.trigger == "failure" and p.steps == PLAN).steps = DETOUR
-    return assemble(config, Parts(), task, recording)[0]
+    return assemble(config, parts, recording)[0]
 
 
 @jax.jit
-def on_device(guided, seed, actions, knobs):
+def on_device(guided, seed, actions, settings):
     def step(state, action):
-        state, _ = guided.step(state, action, jax.random.PRNGKey(0), knobs)
+        state, _ = guided.step(state, action, jax.random.PRNGKey(0), settings)
         return state, state.progress
 
     return jax.lax.scan(step, guided.begin(guided.task.start(seed)), actions)[1]
@@ -72,7 +71,7 @@ def test_the_active_subgoal_is_algorithm_1s(guided, period, budget):
     for seed in range(12):
         actions = np.random.default_rng(seed).integers(0, 6, 240)
         progress = jax.device_get(
-            on_device(guided, seed, actions, knobs(period=period, budget=budget))
+            on_device(guided, seed, actions, shaping_settings(period=period, budget=budget))
         )
         env.reset(seed=seed)
         for t, expected in enumerate(algorithm_1(env, actions, period, budget)):
@@ -89,6 +88,8 @@ def test_the_active_subgoal_is_algorithm_1s(guided, period, budget):
 
 def test_a_replan_that_changes_nothing_leaves_the_potential_as_it_was(guided):
     actions = np.random.default_rng(0).choice([0, 1, 2, 3, 5], 240)  # never drops the key
-    always, never = (on_device(guided, 0, actions, knobs(period=period)) for period in (1, 0))
+    always, never = (
+        on_device(guided, 0, actions, shaping_settings(period=period)) for period in (1, 0)
+    )
     assert never.pointer.max() == 2
     np.testing.assert_array_equal(always.potential, never.potential)

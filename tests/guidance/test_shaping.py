@@ -5,45 +5,44 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hybrid_jax.guidance.guided import ADVANCES, FAILURES, RETURN, SUCCESS
+from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.objective import gae
-from hybrid_jax.ppo.rollout import Actors, Noise, rollout, take
-from support import guided_task, knobs
+from hybrid_jax.ppo.rollout import rollout, take
+from support import guided_task, shaping_settings
 
 GAMMA, SCALE, ENVS = 0.97, 3.0, 24
+RETURN, SUCCESS, ADVANCES, _, FAILURES = range(5)  # as in `GuidedEnvironment.events`
 
 
 @jax.jit
-def random_rollout(guided, knobs):
-    states = jax.vmap(guided.begin)(guided.task.starts)
-    pool = Actors(states, jax.vmap(guided.observe)(states))
+def random_rollout(guided, settings):
+    env = GuidedEnvironment.of(guided)
+    pool = jax.vmap(env.begin)(guided.task.starts)
 
-    def network(inputs):
+    def network(observation):
         return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5), jnp.zeros(ENVS)
 
-    return rollout(
-        guided,
-        knobs,
-        network,
-        take(pool, slice(ENVS)),
-        pool,
+    env, noise = (
+        env.replace(settings=settings, pool=pool),
         Noise.draw(jax.random.PRNGKey(0), (800, ENVS)),
-    )[1]
+    )
+    return rollout(env, network, take(pool, slice(ENVS)), noise)[1]
 
 
 def collect(name, horizon=1.0):
     guided = guided_task(f"MiniGrid-{name}-v0", scores="random")
     steps = jax.device_get(
-        random_rollout(guided, knobs(GAMMA, horizon, SCALE, period=17, budget=11))
+        random_rollout(guided, shaping_settings(GAMMA, horizon, SCALE, period=17, budget=11))
     )
-    feedback, events = steps.move.feedback, np.moveaxis(steps.move.feedback.events > 0, -1, 0)
+    feedback, events = steps.feedback, np.moveaxis(steps.feedback.events > 0, -1, 0)
     timed_out, lost = (
         feedback.truncated & ~feedback.terminated,
         feedback.terminated & ~events[SUCCESS],
     )
     assert events[SUCCESS].any() and events[FAILURES].any()
     assert (timed_out.any() and events[ADVANCES].any()) if name == "DoorKey-5x5" else lost.any()
-    return feedback, SCALE * steps.observation.potential, SCALE * steps.move.reached.potential
+    return feedback, SCALE * steps.observation.potential, SCALE * steps.reached.potential
 
 
 @pytest.mark.parametrize("name", ["DoorKey-5x5", "LavaGapS5"])

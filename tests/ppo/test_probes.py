@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from flax import struct
 
-from hybrid_jax.ppo.episodes import tally
 from hybrid_jax.ppo.learner import PPO
 from hybrid_jax.ppo.network import ActorCritic, Inputs
-from hybrid_jax.ppo.objective import Hyper, gae
-from hybrid_jax.ppo.rollout import Actors, Feedback
+from hybrid_jax.ppo.objective import Hyperparameters, gae
+from hybrid_jax.ppo.rollout import Episodes, Feedback
+from hybrid_jax.ppo.totals import tally
 
 GAMMA, UPDATES = 0.8, 200
 
@@ -21,45 +21,42 @@ class Probe(struct.PyTreeNode):
     successor: jax.Array
     reward: jax.Array
     ends: jax.Array
+    first_cells: jax.Array
     max_steps = 3
-    actions = 2
-    compact = True
 
-    def step(self, state, action, key, knobs):
+    def reset(self, key):
+        cell = jax.random.choice(key, self.first_cells)
+        return Episodes((cell, jnp.int32(0)), cell)
+
+    def step(self, state, action, key):
         cell, time = state
         feedback = Feedback(
             self.reward[cell, action], self.ends[cell], time + 1 >= self.max_steps, jnp.zeros(0)
         )
-        return (self.successor[cell], time + 1), feedback
-
-    def observe(self, state):
-        return state[0]
+        return Episodes((self.successor[cell], time + 1), self.successor[cell]), feedback
 
     def inputs(self, cell):
         nothing = jnp.zeros((*cell.shape, 0))
-        return Inputs(jax.nn.one_hot(cell, 3)[..., None, None, :], nothing, nothing)
+        return Inputs(jax.nn.one_hot(cell, 3), nothing, nothing)
 
 
 @jax.jit
-def learn(probe, first_cells):
+def learn(probe):
     ppo = PPO(ActorCritic(2, (16,)), envs=16, rollout=8, epochs=2, minibatches=2)
-    pool = Actors((first_cells, 0 * first_cells), first_cells)
 
-    def update(learning, index):
-        hyper = Hyper(GAMMA, 0.9, 2e-2 * (1 - index / UPDATES), 0.2, 0.0, 0.5, 0.5)
-        return ppo.update(probe, None, hyper, pool, learning, jax.random.PRNGKey(index))[0], None
+    def update(state, index):
+        hyper = Hyperparameters(GAMMA, 0.9, 2e-2 * (1 - index / UPDATES), 0.2, 0.0, 0.5, 0.5)
+        return ppo.update(probe, hyper, state, jax.random.PRNGKey(index))[0], None
 
-    learning, _ = jax.lax.scan(
-        update, ppo.init(probe, pool, jax.random.PRNGKey(0)), jnp.arange(UPDATES)
-    )
-    logits, value = ppo.forward(probe, learning.params, jnp.arange(3))
+    state, _ = jax.lax.scan(update, ppo.init(probe, jax.random.PRNGKey(0)), jnp.arange(UPDATES))
+    logits, value = ppo.forward(probe, state.params, jnp.arange(3))
     return jax.nn.softmax(logits), value
 
 
 def solved(successor, reward, ends, first_cells=(0, 0)):
     reward = np.broadcast_to(np.reshape(reward, (3, -1)), (3, 2)).astype(np.float32)
     return jax.device_get(
-        learn(Probe(np.array(successor), reward, np.array(ends, bool)), np.array(first_cells))
+        learn(Probe(np.array(successor), reward, np.array(ends, bool), np.array(first_cells)))
     )
 
 

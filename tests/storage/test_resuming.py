@@ -146,7 +146,7 @@ def stopped_halfway(out, **settings):
 @pytest.mark.parametrize(
     "settings, again",
     [
-        ({"method": "ppo", "seeds": 2}, {}),
+        ({"method": "ppo", "seeds": 2, "rollout": 8}, {}),
         ({"oracle": "mlp", "seeds": 2}, {}),
         ({"sweep": "learning_rate=0,0.004 scale=1"}, {"sweep": "scale=1 learning_rate=0,0.004"}),
     ],

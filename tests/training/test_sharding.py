@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hybrid_jax
-from hybrid_jax.assembly import Parts
+from hybrid_jax.assembly import configure
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.training.program import Program
 from hybrid_jax.training.runner import Runner
@@ -22,7 +22,7 @@ import sys, jax, hybrid_jax
 out, address, count, index = sys.argv[1:]
 if count != "1":
     jax.distributed.initialize(address, int(count), int(index), coordinator_bind_address=address)
-assert jax.device_count() == 2 * int(count)
+assert jax.device_count() == {{"1": 2, "2": 3}}[count]
 hybrid_jax.train(**{SETTINGS}, out=out, quiet=True)
 """
 
@@ -33,9 +33,12 @@ def test_each_seed_gets_the_result_that_it_gets_alone(processes, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     command = [sys.executable, "-c", SCRIPT, tmp_path / "spread", address, str(processes)]
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}  # the second process has fewer devices
     started = [
-        subprocess.Popen([*command, str(index)], env=environment) for index in range(processes)
+        subprocess.Popen(
+            [*command, str(index)], env=environment | {"JAX_NUM_CPU_DEVICES": str(2 - index)}
+        )
+        for index in range(processes)
     ]
     try:
         assert [process.wait(300) for process in started] == [0] * processes
@@ -57,8 +60,8 @@ def test_each_seed_gets_the_result_that_it_gets_alone(processes, tmp_path):
 def test_a_seed_on_two_devices_gets_the_result_that_it_gets_on_one(method, tmp_path):
     settings = TINY | {"method": method, "envs": 32, "rollout": 32, "epochs": 2, "steps": 8192}
     for seeds, devices in ((1, 2), (2, 1)):
-        config = hybrid_jax.Config(**settings, seeds=seeds)
-        program = Program.of(config, Parts(), guided_task(config.env, method=method))
+        config, _ = configure(None, settings | {"seeds": seeds})
+        program = Program.of(config, guided_task(config.env, method=method))
         team = Runner(program, config).program.ppo.team
         assert team.devices == (devices if jax.default_backend() == "cpu" else 1)
     team, one = (
@@ -80,3 +83,14 @@ assert len(jax.devices("cpu")) == len(os.sched_getaffinity(0))
 """
     environment = {k: v for k, v in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+@pytest.mark.filterwarnings("ignore:in . of . seeds")
+def test_the_plain_back_end_gives_the_same_run_with_none_of_xlas_internals(monkeypatch):
+    fused = hybrid_jax.train(**SETTINGS, quiet=True)
+    monkeypatch.delattr("hybrid_jax.backend.kernels.xla_metadata_call")
+    monkeypatch.delattr("hybrid_jax.training.runner.compiler_options")
+    plain = hybrid_jax.train(**SETTINGS, backend="plain", quiet=True)
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), plain.params, fused.params
+    )

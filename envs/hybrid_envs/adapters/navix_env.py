@@ -1,5 +1,6 @@
 """MiniGrid's tasks as `navix.Environment`s."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +15,18 @@ from navix import entities, spaces
 from navix.rendering.cache import RenderingCache
 from navix.states import State
 
-from hybrid_envs.minigrid import cells, farama, rules
+from hybrid_envs.errors import TaskError
+from hybrid_envs.jax_settings import with_standard_settings
+from hybrid_envs.minigrid import cells, farama
+from hybrid_envs.minigrid.building import FaramaTask
 from hybrid_envs.minigrid.cells import kind
 from hybrid_envs.minigrid.scenes import build
-from hybrid_envs.minigrid.task import Task, load_task
-from hybrid_envs.minigrid.world import CARRIED, GONE, VIEW, Layouts, World, coordinates, flat
+from hybrid_envs.minigrid.view import view
+from hybrid_envs.minigrid.world import CARRIED, GONE, Layouts, World
 
 SPARE_THINGS = 2  # a layout from outside the pool may have more doors than any in it
+# Fields of a navix environment that MiniGrid's rules take the place of.
+FIXED = ("action_set", "penalty_coeff", "reward_fn", "termination_fn", "transitions_fn")
 
 
 class GridState(State):
@@ -36,23 +42,52 @@ class GridTimestep(navix.Timestep):
         return self.info["truncated"]
 
 
+@dataclasses.dataclass(frozen=True)
+class FirstPerson:
+    """MiniGrid's image, as a navix observation function."""
+
+    see_through: bool
+
+    def __call__(self, state: Any) -> Array:
+        return jnp.asarray(cells.TRIPLES)[view(state.layouts, state.world, self.see_through)]
+
+
 class MiniGridEnv(navix.Environment):
     """MiniGrid's rules, reward, time limit and view, reset from a pool of Farama's layouts."""
 
     env_id: str = struct.field(pytree_node=False, default="")
-    task: Task = None  # type: ignore[assignment]
+    task: FaramaTask = None  # type: ignore[assignment]
 
+    def __post_init__(self) -> None:
+        size = self.task.layouts.size
+        own = {field.name: field.default for field in dataclasses.fields(navix.Environment)}
+        own |= {"height": size.height, "width": size.width}
+        for name in (*FIXED, "height", "width"):
+            if getattr(self, name) != own[name]:
+                raise TaskError(
+                    f"{self.env_id} has MiniGrid's rules, so its {name} cannot be replaced; "
+                    "start from a Navix-* id to choose that"
+                )
+
+    @with_standard_settings
     def from_minigrid(self, env: Any) -> navix.Timestep:
         """The timestep that matches a Farama environment of this task, at any of its steps."""
-        env = env.unwrapped
-        if (env.height, env.width, env.max_steps) != (self.height, self.width, self.max_steps):
-            raise ValueError(f"that Farama environment's size or time limit is not {self.env_id}'s")
+        env = farama.unwrap(env)
+        size = self.task.layouts.size
+        if (farama.size_of(env), env.max_steps) != (size, self.max_steps):
+            raise TaskError(f"that Farama environment's size or time limit is not {self.env_id}'s")
+        self.task.check_same_rules(env)
         scene = farama.read(env, self.task.family, farama.things_of(env))
-        layouts, worlds = build([scene], things=self.task.starts.what.shape[1])
+        layouts, worlds = build([scene], size, things=self.task.starts.what.shape[1])
         return _begin(
             self, layouts, jax.tree.map(lambda leaf: leaf[0], worlds), jax.random.PRNGKey(0)
         )
 
+    @with_standard_settings
+    def reset(self, key: PRNGKeyArray, cache: RenderingCache | None = None) -> navix.Timestep:
+        return super().reset(key, cache)
+
+    @with_standard_settings
     def step(self, timestep: navix.Timestep, action: Array) -> navix.Timestep:
         return self._compiled_step(timestep, action)
 
@@ -62,13 +97,12 @@ class MiniGridEnv(navix.Environment):
         return jax.jit(super().step)
 
     def _reset(self, key: PRNGKeyArray, cache: RenderingCache | None = None) -> navix.Timestep:
-        world = self.task.start(jax.random.randint(key, (), 0, len(self.task.starts.time)))
-        return _begin(self, self.task.layouts, world, key)
+        return _begin(self, self.task.layouts, self.task.reset(key), key)
 
     def _step(self, timestep: navix.Timestep, action: Array) -> navix.Timestep:
         state: Any = timestep.state
         action = jnp.asarray(action, jnp.int32)
-        task = self.task.replace(layouts=state.layouts, max_steps=self.max_steps)
+        task = self.task.replace(layouts=state.layouts, time_limit=self.max_steps)
         world, outcome = task.step(state.world.replace(time=timestep.t), action, state.key)
         after = self._timestep(state.layouts, world, state.key)
         return after.replace(
@@ -82,19 +116,20 @@ class MiniGridEnv(navix.Environment):
         )
 
     def _timestep(self, layouts: Layouts, world: World, key: PRNGKeyArray) -> navix.Timestep:
-        positions = flat(*jnp.indices((self.height, self.width)), self.width)  # type: ignore[call-arg]
+        positions = layouts.size.positions()
         terrain = kind(layouts.terrain[0, positions])
         found = _entities(layouts, world, self.task.kinds)
         if cells.LAVA in self.task.kinds:
             lava = _places(layouts, positions.ravel(), terrain.ravel() == cells.LAVA)
             found["lava"] = entities.Lava.create(lava)
-        cache = RenderingCache(jnp.zeros(0, jnp.uint8))
         grid = -(terrain == cells.WALL).astype(jnp.int32)
-        state = GridState(key, grid, cache, found, layouts=layouts, world=world)
+        state = GridState(key, grid, None, found, layouts=layouts, world=world)  # type: ignore[arg-type]
+        is_ours = isinstance(self.observation_fn, FirstPerson)
+        drawable = state if is_ours else state.replace(cache=RenderingCache.init(grid))
         zero, nothing = jnp.int32(0), jnp.float32(0)
         info = {"return": nothing, "truncated": jnp.asarray(False)}
         return GridTimestep(
-            world.time, self.observation_fn(state), zero, nothing, zero, state, info
+            world.time, self.observation_fn(drawable), zero, nothing, zero, state, info
         )
 
 
@@ -106,7 +141,7 @@ def _begin(env: MiniGridEnv, layouts: Layouts, world: World, key: PRNGKeyArray) 
 
 def _places(layouts: Layouts, positions: Array, shown: Array) -> Array:
     """(row, column) pairs, with navix's (0, -1) for what is not on the grid."""
-    pairs = jnp.stack(coordinates(layouts, positions), axis=-1)
+    pairs = jnp.stack(layouts.size.coordinates(positions), axis=-1)
     return jnp.where((shown & (positions >= 0))[:, None], pairs, jnp.array([0, -1]))
 
 
@@ -118,7 +153,7 @@ def _entities(layouts: Layouts, world: World, kinds: tuple[int, ...]) -> dict[st
     def places(*wanted: int) -> Array:
         return _places(layouts, world.where, jnp.isin(seen, jnp.array(wanted)))
 
-    here = jnp.stack(coordinates(layouts, world.position))
+    here = jnp.stack(layouts.size.coordinates(world.position))
     fits = (world.what == 8 * cells.KEY + tints[:, None]).argmax(axis=1)
     lock = jnp.where(seen == cells.LOCKED, fits, -1)
     found = {
@@ -132,25 +167,21 @@ def _entities(layouts: Layouts, world: World, kinds: tuple[int, ...]) -> dict[st
     return named | {"player": entities.Player.create(here, world.direction, pocket)[None]}
 
 
-def make(env_id: str, layouts: int = 2048) -> MiniGridEnv:
-    task = load_task(env_id, layouts)
+def as_navix(env_id: str, task: FaramaTask) -> MiniGridEnv:
     spare = ((0, 0), (0, SPARE_THINGS))
     what, where = (
         jnp.pad(task.starts.what, spare),
         jnp.pad(task.starts.where, spare, constant_values=GONE),
     )
     task = task.replace(starts=task.starts.replace(what=what, where=where))
-
-    def first_person(state: Any) -> Array:
-        return jnp.asarray(cells.TRIPLES)[task.replace(layouts=state.layouts).view(state.world)]
-
+    size = task.layouts.size
     return MiniGridEnv.create(  # type: ignore[return-value]
-        height=task.layouts.height,
-        width=task.layouts.width,
-        max_steps=task.max_steps,
-        observation_fn=first_person,
-        observation_space=spaces.Discrete.create(11, (VIEW, VIEW, 3), jnp.uint8),
-        action_space=spaces.Discrete.create(rules.ACTIONS),
+        height=size.height,
+        width=size.width,
+        max_steps=int(task.max_steps),
+        observation_fn=FirstPerson(task.see_through),
+        observation_space=spaces.Discrete.create(11, (size.view, size.view, 3), jnp.uint8),
+        action_space=spaces.Discrete.create(task.action_space.count),
         env_id=env_id,
         task=task,
     )

@@ -1,6 +1,5 @@
 """Any `navix.Environment` as a task, on its own layouts, rules, rewards and time limit."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,14 +8,17 @@ import navix
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
+from navix.rendering.cache import RenderingCache
 from navix.states import State
 
+from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid import vocabulary as sg
 from hybrid_envs.minigrid import world as w
-from hybrid_envs.minigrid.families import FAMILIES, Family, unknown_task
-from hybrid_envs.minigrid.scenes import Scene, build
-from hybrid_envs.minigrid.task import Outcome, Task, kinds_in
+from hybrid_envs.minigrid.families import Family, covering
+from hybrid_envs.minigrid.scenes import build
+from hybrid_envs.minigrid.task import GridTask, kinds_in
+from hybrid_envs.task import EVALUATION_SEED, Discrete, Outcome
 
 KINDS = {
     "goal": cells.GOAL,
@@ -33,27 +35,47 @@ class NavixState(struct.PyTreeNode):
     navix: State  # without its rendering cache, which is most of its bytes
 
 
-class NavixTask(Task):
+class NavixTask(GridTask):
     """Steps with navix's own functions. The view and captions read the same state as a `World`."""
 
     env: navix.Environment = struct.field(pytree_node=False)
 
+    is_simple = False
+
     @property
-    def actions(self) -> int:
-        return len(self.env.action_set)
+    def action_space(self) -> Discrete:
+        return Discrete(len(self.env.action_set))
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        names = (getattr(action, "__name__", "action") for action in self.env.action_set)
+        return tuple(name.lstrip("_") for name in names)
 
     def step(self, state: Any, action: Int[Array, ""], key: PRNGKeyArray) -> tuple[Any, Outcome]:
         # navix's actions change their input's dictionaries in place, so they get a copy.
         before = jax.tree.map(lambda leaf: leaf, state.navix).replace(key=key)
         zero = jnp.int32(0)
         timestep = navix.Timestep(state.time, zero, zero, jnp.float32(0), zero, before)
-        after = self.env.replace(observation_fn=navix.observations.none)._step(timestep, action)
+        env = self.env.replace(observation_fn=navix.observations.none, max_steps=self.max_steps)
+        after = env._step(timestep, action)
         stepped = jax.tree.map(
             lambda new, old: jnp.asarray(new, old.dtype), after.state.replace(key=None), state.navix
         )
         reward = jnp.asarray(after.reward, jnp.float32)
-        outcome = Outcome(reward, after.is_termination(), after.t >= self.max_steps)
+        ended, cut = after.is_termination(), after.is_truncation() | (after.t >= self.max_steps)
+        outcome = Outcome(reward, ended, cut, ended & (reward > 0))  # navix's own sense of a win
         return NavixState(state.layout, after.t, stepped), outcome
+
+    def observe_seeking(self, state: Any, sought: Int[Array, ""]) -> Any:
+        if self.observation != "own":
+            return super().observe_seeking(state, sought)
+        drawable = state.navix.replace(cache=RenderingCache.init(state.navix.grid))
+        return self.env.observation_fn(drawable)
+
+    def features(self, observation: Any) -> Any:
+        if self.observation != "own":
+            return super().features(observation)
+        return jax.tree.map(lambda leaf: leaf.astype(jnp.float32), observation)
 
     def own_state(self, state: Any) -> State:
         return state.navix
@@ -63,7 +85,7 @@ class NavixTask(Task):
 
 
 def _world(state: State) -> w.World:
-    width, agent = state.grid.shape[1], state.get_player()
+    size, agent = w.Size(*state.grid.shape), state.get_player()
     names = [name for name in KINDS if name in state.entities]
     first_box = sum(state.entities[name].shape[0] for name in names if name != "box")
     what, where = [jnp.zeros(0, jnp.int32)], [jnp.zeros(0, jnp.int32)]
@@ -79,8 +101,8 @@ def _world(state: State) -> w.World:
             away = jnp.where(entity.id == agent.pocket, w.CARRIED, away)
         tint, shut = entity.colour.astype(jnp.int32), entity.symbolic_state.astype(jnp.int32)
         what.append(cells.encode(jnp.int32(KINDS[name]), tint, shut))
-        where.append(jnp.where((row >= 0) & (column >= 0), w.flat(row, column, width), away))
-    position = w.flat(agent.position[0], agent.position[1], width)
+        where.append(jnp.where((row >= 0) & (column >= 0), size.position(row, column), away))
+    position = size.position(agent.position[0], agent.position[1])
     nothing = jnp.zeros(1, jnp.int32)  # so that a task with no things still has a slot
     things = jnp.concatenate([*what, nothing]), jnp.concatenate([*where, nothing + w.GONE])
     world = w.World(nothing[0], position, agent.direction, nothing[0], *things)
@@ -113,47 +135,41 @@ def _mission(what: list[int], where: list[int], named: int | None) -> tuple[str,
     return sg.REACH.name, len(what) - 1, -1
 
 
-def _family(mission: str, roles: np.ndarray) -> Family:
-    """The first MiniGrid family whose guide covers these layouts, or else one of their own."""
-    columns = {"gates": w.FIRST_GATE, "lock": w.LOCK, "box": w.KEY_BOX, "obstacle": w.OBSTACLE}
-    features = [name for name, role in columns.items() if (roles[:, role] >= 0).any()]
-    for family in FAMILIES.values():
-        if family.mission == mission and {*features} <= {*family.features.split()}:
-            return family
-    return Family("Custom", " ".join(features), mission)
-
-
 def _drop(state: State) -> State:
     """navix's `drop` counts as walking ahead, so it wins at a goal and kills at lava."""
     events = state.events
     return navix.actions.drop(state).replace(events=events)
 
 
-def with_safe_drop(env: str | navix.Environment) -> navix.Environment:
-    if isinstance(env, str):
-        if env not in navix.registry():
-            raise ValueError(unknown_task(env, navix.registry()))
-        env = navix.make(env)
-    if not isinstance(env, navix.Environment):
-        raise ValueError(
-            f"env must be a task's id or a navix.Environment, not {type(env).__name__}"
-        )
+def with_safe_drop(env: navix.Environment) -> navix.Environment:
     actions = tuple(_drop if action is navix.actions.drop else action for action in env.action_set)
     return env.replace(action_set=actions)
 
 
-def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> NavixTask:
+def has_own_observation(env: navix.Environment) -> bool:
+    """Whether `env` was given an observation that our view of its state does not stand in for."""
+    known = navix.observations
+    return env.observation_fn not in (known.none, known.symbolic, known.symbolic_first_person)
+
+
+def load_navix_task(
+    env: navix.Environment, layouts: int, held_out: int, observation: str
+) -> NavixTask:
+    """The task with `layouts + held_out` first states, which are analysed on the host."""
+    name = type(env).__name__
+    if type(env).step is not navix.Environment.step:
+        raise TaskError(f"{name} replaces step, which also resets; put its rules in _step")
+    seeds = [*range(layouts), *range(EVALUATION_SEED, EVALUATION_SEED + held_out)]
     fixed = with_safe_drop(env)
 
     def reset(seed: Array) -> tuple:
         state = fixed.reset(jax.random.PRNGKey(seed)).state
-        named = (
-            state.mission[0].position.reshape(2) if state.mission else jnp.array([-w.PAD, -w.PAD])
-        )
-        named_at = w.flat(named[0], named[1], state.grid.shape[1])
+        named = state.mission[0].position.reshape(2) if state.mission else jnp.full(2, 1 - w.VIEW)
+        named_at = w.Size(*state.grid.shape).position(named[0], named[1])
         return state.replace(key=None, cache=None), _world(state), _terrain(state), named_at
 
-    states, *read = jax.jit(jax.vmap(reset))(jnp.array(seeds))
+    with blaming(f"{name}.reset"):
+        states, *read = jax.jit(jax.vmap(reset))(jnp.array(seeds))
     worlds, terrains, named = jax.device_get(read)
     scenes, missions = [], []
     for i, (what, where) in enumerate(
@@ -162,12 +178,18 @@ def load_navix_task(env: str | navix.Environment, seeds: Sequence[int]) -> Navix
         mission, *wanted = _mission(what, where, int(named[i]))
         missions.append(mission)
         scenes.append(
-            Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted)
+            w.Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted)
         )
-    layouts, worlds = build(scenes)
-    starts = NavixState(worlds.layout, worlds.time, states)
-    family, kinds = (
-        _family(missions[0], np.asarray(layouts.roles)),
-        kinds_in(layouts, worlds, False),
+    plans, worlds = build(scenes, w.Size(*terrains.shape[1:]))
+    task = NavixTask(
+        layouts=plans,
+        starts=NavixState(worlds.layout, worlds.time, states),
+        time_limit=env.max_steps,
+        pool_size=layouts,
+        family=covering(Family("", mission=missions[0]), np.asarray(plans.roles)),
+        see_through=False,
+        kinds=kinds_in(plans, worlds, False),
+        observation=observation,
+        env=fixed,
     )
-    return jax.device_put(NavixTask(layouts, starts, family, fixed.max_steps, False, kinds, fixed))
+    return jax.device_put(task)

@@ -15,13 +15,13 @@ from hybrid_envs.minigrid import world as w
 from hybrid_envs.minigrid.cells import kind
 from hybrid_envs.minigrid.families import Family
 from hybrid_envs.minigrid.situations import GridSituation
-from hybrid_envs.minigrid.task import Task
+from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda, Case
 
 OPEN, UNPACK, TAKE, UNLOCK, DROP, ENTER, VISIT = range(7)
 
 # By subgoal id: what it is called, what is done, and to which role.
-STEPS = (
+_BY_ID = (
     *((sg.GATES, OPEN, w.FIRST_GATE + nth) for nth in range(w.MAX_GATES)),
     (sg.OPEN_BOX, UNPACK, w.KEY_BOX),
     (sg.TAKE_KEY, TAKE, w.LOCK_KEY),
@@ -34,7 +34,7 @@ STEPS = (
     (sg.OPEN_TARGET, OPEN, w.TARGET),
     (sg.VISIT, VISIT, w.TARGET),
 )
-SUBGOALS, VERBS, ROLES = zip(*STEPS, strict=True)
+SUBGOALS, VERBS, ROLES = zip(*_BY_ID, strict=True)
 
 KEY_PLACES: Any = ("floor", "box", "hand")
 OBSTACLE_PLACES: Any = (None, "door", "hand")
@@ -48,14 +48,14 @@ def _case(start: tuple, now: tuple) -> Any:
     return index
 
 
-def span_of(task: Task) -> int:
+def span_of(task: GridTask) -> int:
     """The distance that counts as very far: about the longest walk that one subgoal takes."""
     walks = np.asarray(task.layouts.walks)
     if "gates" in task.family.features:  # the way is split into legs, a room at a time
         rooms = np.asarray(task.layouts.rooms) * (walks.min(axis=-1) < w.UNREACHABLE)
         longest = 3 * np.sqrt(max(np.bincount(row, minlength=2)[1:].max() for row in rooms[:64]))
     else:
-        corner_to_corner = task.layouts.height + task.layouts.width - 6
+        corner_to_corner = task.layouts.size.height + task.layouts.size.width - 6
         longest = walks.max(initial=corner_to_corner, where=walks < w.UNREACHABLE)
     return distances.CELL * max(int(longest), 4)
 
@@ -67,13 +67,14 @@ class GridCaptioner:
     family: Family
     span: int
     distance: str = "walking"
+    is_simple = True  # in the sense of `Task.is_simple`
 
-    def caption(self, task: Task, state: Any, subgoal: Int[Array, ""]) -> Caption:
+    def caption(self, task: Any, state: Any, subgoal: Int[Array, ""]) -> Caption:
         layouts, world = task.layouts, task.world(state)
         verb = jnp.array(VERBS)[subgoal]
-        what, where = w.player(layouts, world, jnp.array(ROLES)[subgoal])
-        held, door = w.carried(world), w.player(layouts, world, w.LOCK)[1]
-        key = w.player(layouts, world, w.LOCK_KEY)[0]
+        what, where = w.thing_in_role(layouts, world, jnp.array(ROLES)[subgoal])
+        held, door = w.carried(world), w.thing_in_role(layouts, world, w.LOCK)[1]
+        key = w.thing_in_role(layouts, world, w.LOCK_KEY)[0]
         holding = (where == w.CARRIED) | ((held == what) & (kind(what) == cells.KEY))
         facts: dict[int, tuple[Any, Any]] = {  # (done, ready)
             OPEN: (kind(what) == cells.OPEN, True),
@@ -95,7 +96,7 @@ class GridCaptioner:
         )
         return Caption(done, distance, ready, what)
 
-    def situation(self, task: Task, state: Any) -> Int[Array, ""]:
+    def situation(self, task: Any, state: Any) -> Int[Array, ""]:
         layouts, world, features = task.layouts, task.world(state), self.family.features
         cast = layouts.roles[world.layout] >= 0
         gates: Any = 0
@@ -108,9 +109,9 @@ class GridCaptioner:
             )
         if "lock" not in features:
             return jnp.asarray(_case((gates, 0, 0, 0), (gates_left, 0, 0, 0)))
-        lock, door = w.player(layouts, world, w.LOCK)
-        key, key_at = w.player(layouts, world, w.LOCK_KEY)
-        obstacle_at = w.player(layouts, world, w.OBSTACLE)[1]
+        lock, door = w.thing_in_role(layouts, world, w.LOCK)
+        key, key_at = w.thing_in_role(layouts, world, w.LOCK_KEY)
+        obstacle_at = w.thing_in_role(layouts, world, w.OBSTACLE)[1]
         locked = kind(lock) == cells.LOCKED
         has_key = cast[w.LOCK_KEY] & (w.carried(world) == key)
         key_place = jnp.where(has_key, 2, key_at <= w.BOXED)

@@ -4,11 +4,13 @@ import numpy as np
 from jaxtyping import Array
 
 # MiniGrid's object indices, except that each state of a door is a kind of its own.
-UNSEEN, EMPTY, WALL, OPEN, KEY, BALL, BOX, GOAL, LAVA, CLOSED, LOCKED = 0, 1, 2, 4, *range(5, 12)
+# A TILE is MiniGrid's coloured `Floor`, which can be walked on but takes no dropped thing.
+UNSEEN, EMPTY, WALL, TILE, OPEN, KEY, BALL, BOX, GOAL, LAVA, CLOSED, LOCKED = range(12)
 DOORS = (OPEN, CLOSED, LOCKED)
 PORTABLE = (KEY, BALL, BOX)
 KIND_NAMES = {KEY: "key", BALL: "ball", BOX: "box", GOAL: "goal"} | dict.fromkeys(DOORS, "door")
 COLOURS = ("red", "green", "blue", "purple", "yellow", "grey")
+COLOUR_INDEX = {name: index for index, name in enumerate(COLOURS)}
 CODES = 8 * (LOCKED + 1)
 FLOOR = 8 * EMPTY
 GREY_WALL = 8 * WALL + COLOURS.index("grey")

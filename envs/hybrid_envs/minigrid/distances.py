@@ -34,7 +34,7 @@ METRICS: dict[str, Metric] = {"walking": walking, "straight": straight}
 
 def _surroundings(layouts: Layouts, world: World) -> tuple[Array, Array, Array]:
     """The four cells beside the agent, the kind in each, and the turns needed to face each."""
-    beside = world.position + layouts.moves
+    beside = world.position + layouts.size.moves
     turns = 2 - jnp.abs(((jnp.arange(4) - world.direction) & 3) - 2)
     return beside, kind(contents(layouts, world, beside)), turns
 
@@ -49,7 +49,7 @@ def to_face(layouts: Layouts, world: World, end: Int[Array, ""], metric: Metric 
 
 def on_doorstep(layouts: Layouts, position: Int[Array, "..."], door: Array) -> Bool[Array, "..."]:
     gap = jnp.abs(position - door)
-    return (position >= 0) & ((gap == 1) | (gap == layouts.stride))
+    return (position >= 0) & ((gap == 1) | (gap == layouts.size.stride))
 
 
 def to_free_spot(layouts: Layouts, world: World, door: Int[Array, ""]) -> Int[Array, ""]:

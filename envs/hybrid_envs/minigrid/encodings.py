@@ -33,7 +33,7 @@ class Encoding:
     colour: int = 0  # what a cell's colour is multiplied by
     named: int = 0  # the bit that marks things of the kind and colour being sought
 
-    def pack(self, view: UInt8[Array, "49"], sought: Int[Array, ""]) -> UInt16[Array, "49"]:
+    def pack(self, view: UInt8[Array, "cell"], sought: Int[Array, ""]) -> UInt16[Array, "cell"]:
         """By shifts, which unlike a table lookup work on many cells at a time."""
         codes = view.astype(jnp.int32)
         packed = cells.colour(codes) * self.colour + ((codes == sought) & (codes > 0)) * self.named
@@ -41,7 +41,7 @@ class Encoding:
             packed |= (mask >> cells.kind(codes) & 1) << place
         return packed.astype(jnp.uint16)
 
-    def unpack(self, packed: UInt16[Array, "*batch 49"]) -> Float[Array, "*batch plane 49"]:
+    def unpack(self, packed: UInt16[Array, "*batch cell"]) -> Float[Array, "*batch plane cell"]:
         widths = np.array(self.widths, np.uint16)[:, None]
         shifts = np.cumsum(widths, axis=0, dtype=np.uint16) - widths
         values = (packed[..., None, :] >> shifts) & ((1 << widths) - 1)

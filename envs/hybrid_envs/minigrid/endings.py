@@ -15,7 +15,7 @@ from hybrid_envs.minigrid.world import (
     carried,
     contents,
     manhattan,
-    player,
+    thing_in_role,
 )
 
 type Verdict = tuple[Bool[Array, ""], Bool[Array, ""] | bool]
@@ -28,27 +28,27 @@ def on_goal(layouts: Layouts, before: World, action: Array, after: World) -> Ver
 
 
 def on_pickup(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
-    return player(layouts, after, TARGET)[1] == CARRIED, False
+    return thing_in_role(layouts, after, TARGET)[1] == CARRIED, False
 
 
 def on_first_pickup(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
     """Anything of the target's kind and colour wins; anything else loses."""
-    won = carried(after) == player(layouts, after, TARGET)[0]
+    won = carried(after) == thing_in_role(layouts, after, TARGET)[0]
     return won, (carried(after) > 0) & ~won
 
 
 def on_open(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
-    return kind(player(layouts, after, TARGET)[0]) == cells.OPEN, False
+    return kind(thing_in_role(layouts, after, TARGET)[0]) == cells.OPEN, False
 
 
 def on_open_in_order(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
     opened, _ = on_open(layouts, before, action, after)
-    in_order = kind(player(layouts, before, FIRST_GATE)[0]) == cells.OPEN
+    in_order = kind(thing_in_role(layouts, before, FIRST_GATE)[0]) == cells.OPEN
     return opened & in_order, opened & ~in_order
 
 
 def on_done(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
     """`done` beside the target wins; `done` elsewhere, or any `toggle`, loses."""
-    beside = manhattan(layouts, after.position, player(layouts, after, TARGET)[1]) == 1
+    beside = manhattan(layouts, after.position, thing_in_role(layouts, after, TARGET)[1]) == 1
     won = (action == rules.DONE) & beside
     return won, (action >= rules.TOGGLE) & ~won

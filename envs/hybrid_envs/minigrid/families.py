@@ -1,17 +1,16 @@
-"""The MiniGrid families that are supported, and their ids."""
+"""The MiniGrid families that are built in, and which of Farama's classes belongs to each."""
 
 import dataclasses
-import difflib
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-import gymnasium
-import minigrid  # noqa: F401  (registers the ids)
+import numpy as np
+from minigrid import envs
+from minigrid.core.world_object import Lava
 
 from hybrid_envs.minigrid import endings
 from hybrid_envs.minigrid import vocabulary as sg
-from hybrid_envs.minigrid.world import FIRST_GATE, TARGET
+from hybrid_envs.minigrid.world import FIRST_GATE, KEY_BOX, LOCK, OBSTACLE, TARGET
 
 
 def _goal(env: Any, thing: Any) -> bool:
@@ -71,25 +70,49 @@ FAMILIES = {
     )
 }
 
-IDS = {
-    env_id: FAMILIES[match[1]]
-    for env_id in sorted(gymnasium.registry)
-    if (match := re.match(r"MiniGrid-([A-Za-z]+?)(S\d|\d|-)", env_id)) and match[1] in FAMILIES
+_BY_CLASS = {
+    envs.BlockedUnlockPickupEnv: "BlockedUnlockPickup",
+    envs.CrossingEnv: "SimpleCrossing",
+    envs.DistShiftEnv: "DistShift",
+    envs.DoorKeyEnv: "DoorKey",
+    envs.EmptyEnv: "Empty",
+    envs.FetchEnv: "Fetch",
+    envs.FourRoomsEnv: "FourRooms",
+    envs.GoToDoorEnv: "GoToDoor",
+    envs.KeyCorridorEnv: "KeyCorridor",
+    envs.LavaGapEnv: "LavaGap",
+    envs.LockedRoomEnv: "LockedRoom",
+    envs.MultiRoomEnv: "MultiRoom",
+    envs.ObstructedMaze_1Dlhb: "ObstructedMaze",
+    envs.ObstructedMaze_Full: "ObstructedMaze",
+    envs.ObstructedMaze_Full_V1: "ObstructedMaze",
+    envs.RedBlueDoorEnv: "RedBlueDoors",
+    envs.UnlockEnv: "Unlock",
+    envs.UnlockPickupEnv: "UnlockPickup",
 }
+_FEATURE_ROLES = {"gates": FIRST_GATE, "lock": LOCK, "box": KEY_BOX, "obstacle": OBSTACLE}
 
 
-def is_navix(env: object) -> bool:
-    """Whether `env` is a `navix.Environment` or the id of one of navix's own."""
-    return not isinstance(env, str) or env.startswith("Navix-")
+def is_built_in(kind: type) -> bool:
+    """Whether `kind` is itself one of Farama's classes that has a family here."""
+    return kind in _BY_CLASS
 
 
-def unknown_task(env_id: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(env_id, known, n=1, cutoff=0)[0]
-    return f"unknown task {env_id!r}; did you mean {nearest!r}?"
+def inherited_family(env: Any) -> Family | None:
+    """The family of the nearest of Farama's classes that `env` is an instance of."""
+    name = next((_BY_CLASS[kind] for kind in type(env).__mro__ if kind in _BY_CLASS), None)
+    if name == "SimpleCrossing" and env.obstacle_type is Lava:
+        name = "LavaCrossing"
+    return FAMILIES[name] if name else None
 
 
-def family_of(env_id: str) -> Family:
-    if env_id not in IDS:
-        supported = f"Supported: Navix-* ids and {', '.join(IDS)}"
-        raise ValueError(f"{unknown_task(env_id, IDS)} {supported}")
-    return IDS[env_id]
+def covering(family: Family, roles: np.ndarray) -> Family:
+    """`family`, with the name and features of one whose guide covers layouts with these roles.
+
+    That is itself or else the first built-in family that does. Failing both, it gets a new name.
+    """
+    features = [name for name, role in _FEATURE_ROLES.items() if (roles[:, role] >= 0).any()]
+    for other in (FAMILIES.get(family.name), *FAMILIES.values()):
+        if other and other.mission == family.mission and {*features} <= {*other.features.split()}:
+            return dataclasses.replace(family, name=other.name, features=other.features)
+    return dataclasses.replace(family, name="Custom", features=" ".join(features))

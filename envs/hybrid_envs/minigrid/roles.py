@@ -1,19 +1,14 @@
 """Which thing in a scene is the target, its lock, that lock's key, and so on."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from jaxtyping import UInt8
 
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.cells import colour, kind
-from hybrid_envs.minigrid.world import BOXED, MAX_GATES
-
-if TYPE_CHECKING:
-    from hybrid_envs.minigrid.scenes import Scene
+from hybrid_envs.minigrid.world import BOXED, MAX_GATES, Scene
 
 
-def cast(scene: "Scene", rooms: UInt8[np.ndarray, "cell"], stride: int) -> list[int]:
+def cast(scene: Scene, rooms: UInt8[np.ndarray, "cell"], stride: int) -> list[int]:
     """A row of `Layouts.roles`.
 
     The lock is a locked door between the agent and the target. Gates lead to its key, or to the

@@ -8,16 +8,16 @@ from hybrid_envs.minigrid.cells import colour, kind
 from hybrid_envs.minigrid.world import BOXED, CARRIED, GONE, Layouts, World, carried, contents, pick
 
 LEFT, RIGHT, FORWARD, PICKUP, DROP, TOGGLE, DONE = range(7)
-ACTIONS = 7
+ACTION_NAMES = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
 
 
 def act(layouts: Layouts, world: World, action: Int[Array, ""]) -> World:
     """The world after one action."""
-    front = world.position + jnp.asarray(layouts.moves)[world.direction]
+    front = world.position + jnp.asarray(layouts.size.moves)[world.direction]
     ahead, held = contents(layouts, world, front), carried(world)
     facing, seen = world.where == front, kind(ahead)
 
-    walkable = (seen == cells.EMPTY) | (seen == cells.OPEN)
+    walkable = (seen == cells.EMPTY) | (seen == cells.TILE) | (seen == cells.OPEN)
     walkable |= (seen == cells.GOAL) | (seen == cells.LAVA)
     takes = (action == PICKUP) & (held == 0) & (seen >= cells.KEY) & (seen <= cells.BOX)
     drops = (action == DROP) & (seen == cells.EMPTY)

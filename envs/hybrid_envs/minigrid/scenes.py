@@ -1,7 +1,6 @@
 """From scenes, read on the host, to the arrays of `Layouts` and `World`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt8
@@ -9,43 +8,31 @@ from scipy import ndimage
 
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.roles import cast
-from hybrid_envs.minigrid.world import GONE, LOCK, PAD, UNREACHABLE, Layouts, World
+from hybrid_envs.minigrid.world import GONE, LOCK, UNREACHABLE, Layouts, Scene, Size, World
 
 LANDMARKS = (*cells.DOORS, cells.GOAL)
 
 
-class Scene(NamedTuple):
-    """One moment of one episode. The fields are those of `World`."""
-
-    terrain: UInt8[np.ndarray, "height width"]
-    position: int
-    direction: int
-    time: int
-    what: list[int]
-    where: list[int]
-    target: int  # the thing that the mission is about
-    first: int = -1  # a door that the mission says to open before the target
-
-
-def build(scenes: Sequence[Scene], things: int = 1, landmarks: int = 1) -> tuple[Layouts, World]:
+def build(
+    scenes: Sequence[Scene], size: Size, things: int = 1, landmarks: int = 1
+) -> tuple[Layouts, World]:
     """The distinct layouts of `scenes`, and a batch of worlds that point into them.
 
     `things` and `landmarks` are the least sizes of those axes, to match arrays built earlier.
     """
-    height, width = scenes[0].terrain.shape
     things = max(things, *(len(scene.what) for scene in scenes))
     what = np.array([s.what + [0] * (things - len(s.what)) for s in scenes], np.int32)
     where = np.array([s.where + [GONE] * (things - len(s.what)) for s in scenes], np.int32)
-    padding = ((0, 0), (PAD, PAD + 1), (PAD, 0))
+    padding = ((0, 0), (size.padding, size.padding + 1), (size.padding, 0))
     terrain = np.pad([s.terrain for s in scenes], padding, constant_values=cells.GREY_WALL)
-    floor = terrain == cells.FLOOR
+    floor = (terrain == cells.FLOOR) | (terrain >> 3 == cells.TILE)
     terrain = terrain.reshape(len(scenes), -1)
 
     fixed = np.isin(what >> 3, LANDMARKS) & (where >= 0)
     marks = np.where(fixed, where, 0)
     rooms = _rooms(floor, marks)
     roles = np.array(
-        [cast(s, r, width + PAD) for s, r in zip(scenes, rooms, strict=True)], np.int32
+        [cast(s, r, size.stride) for s, r in zip(scenes, rooms, strict=True)], np.int32
     )
     barred = (what >> 3 == cells.LOCKED) & (np.arange(things) != roles[:, LOCK, None])
 
@@ -61,10 +48,10 @@ def build(scenes: Sequence[Scene], things: int = 1, landmarks: int = 1) -> tuple
     np.put_along_axis(walkable, (marks * barred)[rows], False, axis=1)
     sources = np.sort(np.pad((marks * ~barred)[rows], ((0, 0), (landmarks, 0))), axis=1)
     sources = sources[:, -max(landmarks, (sources > 0).sum(axis=1).max()) :]
-    walks = _walks(walkable, sources, width + PAD)
+    walks = _walks(walkable, sources, size.stride)
 
     position, direction, time = np.array([s[1:4] for s in scenes], np.int32).T
-    layouts = Layouts(terrain[rows], roles[rows], rooms[rows], walks, height, width)  # type: ignore[arg-type]
+    layouts = Layouts(terrain[rows], roles[rows], rooms[rows], walks, size)  # type: ignore[arg-type]
     return layouts, World(layout, position, direction, time, what, where)  # type: ignore[arg-type]
 
 

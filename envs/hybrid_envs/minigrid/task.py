@@ -1,88 +1,121 @@
-"""A task as the training loop sees it: a pool of first states and a pure step."""
+"""A grid world as a task: MiniGrid's rules on a pool of layouts."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8, UInt16
 
-from hybrid_envs.minigrid import cells, rules
-from hybrid_envs.minigrid.families import Family, family_of, is_navix
-from hybrid_envs.minigrid.farama import draw_scenes, make_farama
-from hybrid_envs.minigrid.scenes import build
-from hybrid_envs.minigrid.view import view
-from hybrid_envs.minigrid.world import Layouts, World
+from hybrid_envs.minigrid import cells, endings, rules
+from hybrid_envs.minigrid.encodings import ENCODINGS, Encoding
+from hybrid_envs.minigrid.families import Family
+from hybrid_envs.minigrid.view import once, view
+from hybrid_envs.minigrid.world import Layouts, World, carried, contents, thing_in_role
+from hybrid_envs.task import Discrete, Outcome, Task
 
-EVALUATION_SEED = 1_000_000_000  # training resets with seeds 0, 1, ...; evaluation from here on
-
-
-class Outcome(NamedTuple):
-    reward: Float[Array, ""]
-    terminated: Bool[Array, ""]
-    truncated: Bool[Array, ""]  # the time limit is reached, whether or not the step terminated
-
-    @property
-    def won(self) -> Bool[Array, ""]:
-        return self.terminated & (self.reward > 0)
+SYMBOLS = "?.#,_KOBG~DL"  # by kind of cell
 
 
-class Task(struct.PyTreeNode):
-    """One of MiniGrid's tasks. Its state is a `World`."""
+class GridTask(Task):
+    """A state is a `World`. An observation is the view, with each cell packed into one integer."""
 
     layouts: Layouts
     starts: Any  # a batch of first states: training's, then evaluation's
+    time_limit: Int[Array, ""] | int
+    pool_size: int = struct.field(pytree_node=False)  # how many of `starts` are training's
     family: Family = struct.field(pytree_node=False)
-    max_steps: int = struct.field(pytree_node=False)
     see_through: bool = struct.field(pytree_node=False)
     kinds: tuple[int, ...] = struct.field(pytree_node=False)  # all that a view can show but floor
+    observation: str = struct.field(pytree_node=False)  # a key of ENCODINGS
+
+    has_success = True
+    is_simple = True
 
     @property
-    def actions(self) -> int:
-        return rules.ACTIONS
+    def action_names(self) -> tuple[str, ...]:
+        return rules.ACTION_NAMES
+
+    @property
+    def action_space(self) -> Discrete:
+        return Discrete(len(rules.ACTION_NAMES))
+
+    @property
+    def max_steps(self) -> Any:
+        return self.time_limit
+
+    @property
+    def encoding(self) -> Encoding:
+        return ENCODINGS[self.observation](self.kinds)
 
     def start(self, index: Int[Array, ""] | int) -> Any:
         return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], self.starts)
 
-    def step(self, state: Any, action: Int[Array, ""], key: PRNGKeyArray) -> tuple[Any, Outcome]:
-        """One step, with no reset at the end of an episode. MiniGrid's rules use no key."""
+    def reset(self, key: PRNGKeyArray) -> Any:
+        return self.start(jax.random.randint(key, (), 0, self.pool_size))
+
+    def first_states(self, training: int, held_out: int) -> Any:
+        def chosen(leaf: Array) -> Array:
+            return jnp.concatenate([leaf[:training], leaf[self.pool_size :][:held_out]])
+
+        return jax.tree.map(chosen, self.starts)
+
+    def step(self, state: Any, action: Array, key: PRNGKeyArray) -> tuple[Any, Outcome]:
+        """MiniGrid's rules are not random, so they use no key."""
         after = rules.act(self.layouts, state, action)
         won, lost = self.family.ending(self.layouts, state, action, after)
+        if self.family.ending is not endings.on_goal and {cells.GOAL, cells.LAVA} & {*self.kinds}:
+            on_goal, in_lava = endings.on_goal(self.layouts, state, action, after)
+            won, lost = won | on_goal, lost | in_lava
         reward = won * (1 - 0.9 * after.time / self.max_steps)
-        return after, Outcome(reward, won | lost, after.time >= self.max_steps)
+        return after, Outcome(reward, won | lost, after.time >= self.max_steps, won)
 
     def world(self, state: Any) -> World:
         return state
 
-    def own_state(self, state: Any) -> Any:
-        """The state as the task's author knows it."""
-        return state
-
-    def view(self, state: Any) -> UInt8[Array, "7 7"]:
+    def view(self, state: Any) -> UInt8[Array, "column row"]:
         return view(self.layouts, self.world(state), self.see_through)
+
+    def image(self, state: Any) -> UInt8[Array, "column row 3"]:
+        """The view as Farama's environment gives it."""
+        return jnp.asarray(cells.TRIPLES)[self.view(state)]
+
+    def observe(self, state: Any) -> UInt16[Array, "cell"]:
+        """The view, with the thing that the mission names marked."""
+        named, _ = thing_in_role(self.layouts, self.world(state), self.family.told)
+        return self.observe_seeking(state, named)
+
+    def observe_seeking(self, state: Any, sought: Int[Array, ""]) -> UInt16[Array, "cell"]:
+        return once(self.encoding.pack(self.view(state).ravel(), sought))
+
+    def features(self, observation: Any) -> Float[Array, "*batch plane column row"]:
+        planes, width = self.encoding.unpack(observation), self.layouts.size.view
+        return planes.reshape(*planes.shape[:-1], width, width)
+
+    def with_time_limit(self, steps: Int[Array, ""] | int) -> "GridTask":
+        return self.replace(time_limit=steps)
+
+    def rewind(self, state: Any) -> Any:
+        return state.replace(time=jnp.int32(-1))
+
+    def scene_of(self, state: Any) -> Int[Array, "..."]:
+        world = self.world(state)
+        return jnp.append(world.what, world.layout)
+
+    def describe(self, state: Any) -> list[str]:
+        world, positions = self.world(state), self.layouts.size.positions()
+        kinds = np.asarray(cells.kind(contents(self.layouts, world, positions)))
+        symbols = np.array(list(SYMBOLS))[kinds]
+        symbols[np.asarray(positions == world.position)] = ">v<^"[int(world.direction)]
+        held = cells.KIND_NAMES.get(cells.kind(int(carried(world))), "nothing")
+        return [*("".join(row) for row in symbols), f"carrying {held}"]
 
 
 def kinds_in(layouts: Layouts, starts: World, see_through: bool) -> tuple[int, ...]:
+    """The kinds of cell, floor aside, that a view can show in these episodes."""
     kinds = {*np.unique(layouts.terrain >> 3).tolist(), *np.unique(starts.what >> 3).tolist()}
     if kinds & {*cells.DOORS}:
         kinds |= {cells.OPEN, cells.CLOSED}
     kinds -= {cells.UNSEEN, cells.EMPTY}
     return tuple(sorted(kinds if see_through else kinds | {cells.UNSEEN}))
-
-
-def load_task(env: Any, layouts: int, held_out: int = 0) -> Task:
-    """The task of an id or a `navix.Environment`, with `layouts + held_out` first states."""
-    seeds = [*range(layouts), *range(EVALUATION_SEED, EVALUATION_SEED + held_out)]
-    env = getattr(env, "env_id", env)
-    if is_navix(env):
-        from hybrid_envs.adapters.navix_task import load_navix_task  # importing navix takes seconds
-
-        return load_navix_task(env, seeds)
-    family, farama = family_of(env), make_farama(env)
-    scenes, drawn = draw_scenes(farama, family, seeds)
-    plans, distinct = build(scenes)
-    starts = jax.tree.map(lambda leaf: leaf[drawn], distinct)
-    kinds = kinds_in(plans, starts, farama.see_through_walls)
-    task = Task(plans, starts, family, farama.max_steps, farama.see_through_walls, kinds)
-    return jax.device_put(task)

@@ -1,6 +1,7 @@
 """MiniGrid's first-person view."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,41 +9,57 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, UInt8
 
 from hybrid_envs.minigrid import cells
-from hybrid_envs.minigrid.world import VIEW, Layouts, World, carried, contents
+from hybrid_envs.minigrid.world import Layouts, World, carried, contents
 
-AGENT = (VIEW // 2, VIEW - 1)
-COLUMN, ROW = np.indices((VIEW, VIEW), np.int32).reshape(2, -1)
+WIDEST_TABLE = 9  # the widest view whose light is looked up; the table has 4^width entries
+WIDEST_VIEW = 31  # a row of cells is a mask of 32 bits
 
-once = jax.lax.optimization_barrier  # or XLA would work the value out again for each cell
+once = jax.lax.optimization_barrier  # or the value would be worked out again for each cell
+
+
+def _spread(lit: Any, clear: Any, width: int) -> Any:
+    """Which cells of the next row are lit, from a row's lit and clear cells, all as bit masks."""
+    spread = 0
+    for _ in range(width):
+        passes = (lit | spread) & clear
+        spread = (passes | passes << 1 | passes >> 1) & ((1 << width) - 1)
+    return spread
 
 
 @functools.cache
-def _light_table() -> Int[np.ndarray, "lit clear"]:
-    """Which cells of the next row are lit, from a row's lit and clear cells, all as bit masks."""
-    lit, clear = np.mgrid[: 1 << VIEW, : 1 << VIEW]
-    spread = np.zeros_like(lit)
-    for _ in range(VIEW):
-        passes = (lit | spread) & clear
-        spread = (passes | passes << 1 | passes >> 1) & ((1 << VIEW) - 1)
-    return spread.astype(np.uint8)
+def _spread_table(width: int) -> Int[np.ndarray, "lit clear"]:
+    lit, clear = np.mgrid[: 1 << width, : 1 << width]
+    return _spread(lit, clear, width).astype(np.min_scalar_type((1 << width) - 1))
 
 
-def visible(codes: Int[Array, "49"]) -> Bool[Array, "49"]:
+def _columns_and_rows(width: int) -> Int[np.ndarray, "2 cell"]:
+    return np.indices((width, width), np.int32).reshape(2, -1)
+
+
+def visible(codes: Int[Array, "cell"], width: int) -> Bool[Array, "cell"]:
     """The cells that no wall or shut door hides. Light spreads row by row from the agent."""
+    columns, rows = _columns_and_rows(width)
     clear = (cells.kind(codes) != cells.WALL) & (cells.kind(codes) < cells.CLOSED)
-    clear_rows = once((clear << COLUMN).reshape(VIEW, VIEW).sum(axis=0))
-    lit, seen = jnp.int32(1 << AGENT[0]), jnp.zeros_like(codes)
-    for row in reversed(range(VIEW)):
-        spread = once(jnp.asarray(_light_table())[lit, clear_rows[row]].astype(jnp.int32))
-        seen, lit = jnp.where(row == ROW, lit | spread, seen), spread
-    return (seen >> COLUMN) & 1 > 0
+    clear_rows = once((clear << columns).reshape(width, width).sum(axis=0))
+    lit, seen = jnp.int32(1 << width // 2), jnp.zeros_like(codes)
+    for row in reversed(range(width)):
+        if width <= WIDEST_TABLE:
+            spread = jnp.asarray(_spread_table(width))[lit, clear_rows[row]].astype(jnp.int32)
+        else:
+            spread = _spread(lit, clear_rows[row], width)
+        spread = once(spread)
+        seen, lit = jnp.where(row == rows, lit | spread, seen), spread
+    return (seen >> columns) & 1 > 0
 
 
-def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "7 7"]:
-    """Cell codes by (column, row), as in Farama's image. The agent's cell shows what it holds."""
-    ahead, right = layouts.moves[:, None], np.roll(layouts.moves, -1)[:, None]
-    offsets = (AGENT[1] - ROW) * ahead + (COLUMN - AGENT[0]) * right
+def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "column row"]:
+    """Cell codes, laid out as in Farama's image. The agent's cell shows what it holds."""
+    width, moves = layouts.size.view, layouts.size.moves
+    columns, rows = _columns_and_rows(width)
+    ahead, right = width - 1 - rows, columns - width // 2
+    offsets = ahead * moves[:, None] + right * np.roll(moves, -1)[:, None]
     codes = contents(layouts, world, world.position + jnp.asarray(offsets)[world.direction])
-    own_cell = (AGENT[0] == COLUMN) & (AGENT[1] == ROW)
+    own_cell = (ahead == 0) & (right == 0)
     codes = once(jnp.where(own_cell, jnp.maximum(carried(world), cells.FLOOR), codes))
-    return (codes if see_through else codes * visible(codes)).astype(jnp.uint8).reshape(VIEW, VIEW)
+    seen = codes if see_through else codes * visible(codes, width)
+    return seen.astype(jnp.uint8).reshape(width, width)

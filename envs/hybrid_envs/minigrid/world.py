@@ -3,13 +3,15 @@
 Positions are flat indices into a grid padded with wall, so a view never leaves the array.
 """
 
+import dataclasses
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, UInt8
 
-VIEW = 7
-PAD = VIEW - 1
+VIEW = 7  # MiniGrid's usual view, in cells across
 
 # Values of `World.where` for a thing that is not on the grid. One in box b is at BOXED - b.
 CARRIED, GONE, BOXED = -1, -2, -3
@@ -20,6 +22,41 @@ MAX_GATES = 5
 UNREACHABLE = 255
 
 
+@dataclasses.dataclass(frozen=True)
+class Size:
+    """The size of a grid and of the agent's view, which together fix how cells are numbered."""
+
+    height: int
+    width: int
+    view: int = VIEW
+
+    @property
+    def padding(self) -> int:
+        return self.view - 1
+
+    @property
+    def stride(self) -> int:
+        """The change of position from one row to the next."""
+        return self.width + self.padding
+
+    @property
+    def moves(self) -> Int[np.ndarray, "4"]:
+        """The change of position for a step east, south, west and north."""
+        return np.array([1, self.stride, -1, -self.stride], np.int32)
+
+    def position[T: (int, Array)](self, row: T, column: T) -> T:
+        return (row + self.padding) * self.stride + column + self.padding
+
+    def positions(self) -> Int[Array, "row column"]:
+        """The position of every cell of the grid."""
+        rows, columns = jnp.indices((self.height, self.width))
+        return self.position(rows, columns)
+
+    def coordinates(self, position: Int[Array, "..."]) -> tuple[Array, Array]:
+        """The row and column of a position."""
+        return position // self.stride - self.padding, position % self.stride - self.padding
+
+
 class Layouts(struct.PyTreeNode):
     """The distinct floor plans of a task."""
 
@@ -27,17 +64,7 @@ class Layouts(struct.PyTreeNode):
     roles: Int[Array, "layout role"]  # the thing that plays each role, or -1
     rooms: UInt8[Array, "layout cell"]  # each door and goal is a room of its own; walls are 0
     walks: UInt8[Array, "layout cell landmark"]  # cells to walk to each door and goal
-    height: int = struct.field(pytree_node=False)
-    width: int = struct.field(pytree_node=False)
-
-    @property
-    def stride(self) -> int:
-        return self.width + PAD
-
-    @property
-    def moves(self) -> Int[np.ndarray, "4"]:
-        """The change of position for a step east, south, west and north."""
-        return np.array([1, self.stride, -1, -self.stride], np.int32)
+    size: Size = struct.field(pytree_node=False)
 
 
 class World(struct.PyTreeNode):
@@ -51,18 +78,21 @@ class World(struct.PyTreeNode):
     where: Int[Array, "thing"]  # positions, or CARRIED, GONE, BOXED - box
 
 
-def flat[T: (int, Array)](row: T, column: T, width: int) -> T:
-    """The position of a grid cell."""
-    return (row + PAD) * (width + PAD) + column + PAD
+class Scene(NamedTuple):
+    """One moment of one episode. The fields are those of `World`."""
 
-
-def coordinates(layouts: Layouts, position: Int[Array, "..."]) -> tuple[Array, Array]:
-    """The row and column of a position."""
-    return position // layouts.stride - PAD, position % layouts.stride - PAD
+    terrain: UInt8[np.ndarray, "height width"]
+    position: int
+    direction: int
+    time: int
+    what: list[int]
+    where: list[int]
+    target: int  # the thing that the mission is about
+    first: int = -1  # a door that the mission says to open before the target
 
 
 def manhattan(layouts: Layouts, a: Int[Array, "..."], b: Int[Array, "..."]) -> Int[Array, "..."]:
-    (row_a, column_a), (row_b, column_b) = coordinates(layouts, a), coordinates(layouts, b)
+    (row_a, column_a), (row_b, column_b) = map(layouts.size.coordinates, (a, b))
     return jnp.abs(row_a - row_b) + jnp.abs(column_a - column_b)
 
 
@@ -76,7 +106,7 @@ def carried(world: World) -> Int[Array, ""]:
     return pick(world.what, world.where == CARRIED)
 
 
-def player(layouts: Layouts, world: World, role: int | Array) -> tuple[Array, Array]:
+def thing_in_role(layouts: Layouts, world: World, role: int | Array) -> tuple[Array, Array]:
     """The code and position of the thing that plays `role`: (0, GONE) if none does."""
     plays = jnp.arange(world.what.size) == layouts.roles[world.layout, role]
     return pick(world.what, plays), pick(world.where - GONE, plays) + GONE

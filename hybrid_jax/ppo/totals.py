@@ -1,13 +1,14 @@
 """Whole episodes: their totals during training, and playing a batch of them to the end."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from hybrid_jax.backend.kernels import each, kernel
-from hybrid_jax.ppo.rollout import Actors, Environment, Feedback, Network, Noise, move
+from hybrid_jax.ppo.noise import Noise
+from hybrid_jax.ppo.rollout import Environment, Episodes, Feedback, Network, act
 
 OWN = ("episodes", "length", "shaped_return")  # the first totals; the environment's events follow
 
@@ -38,20 +39,33 @@ def no_totals(env: Environment, count: int) -> Float[Array, "env total"]:
     return jnp.zeros((count, len(OWN) + len(env.events)))
 
 
+def noise_at(key: PRNGKeyArray, time: Array, count: int) -> Noise:
+    return Noise.draw(jax.random.fold_in(key, time), (count,))
+
+
 def play(
-    env: Environment, knobs: Any, network: Network, actors: Actors, key: PRNGKeyArray
+    env: Environment,
+    network: Network,
+    episodes: Episodes,
+    key: PRNGKeyArray,
+    act: Callable = act,
+    noise_at: Callable = noise_at,
 ) -> Float[Array, "total"]:
-    """The mean totals of one episode from each of `actors`, with sampled actions."""
+    """The mean totals of `episodes`, each played to its end with sampled actions."""
 
-    def go_on(state: Any, totals: Array, logits: Array, noise: Noise) -> tuple[Actors, Array]:
-        moved, made = move(env, knobs, state, logits, noise)
-        return moved, jnp.where(totals[0] > 0, totals, totals + amounts(made.feedback))
+    def step(carry: tuple[Any, Array], action: Array, noise: Noise) -> tuple[Episodes, Array]:
+        state, totals = carry
+        reached, feedback = env.step(state, action, noise.step_key)
+        return reached, jnp.where(totals[0] > 0, totals, totals + amounts(feedback))
 
-    def step(carry: tuple) -> tuple:
-        time, actors, totals = carry
-        noise = kernel(lambda: Noise.draw(jax.random.fold_in(key, time), (actors.count,)))()
-        logits, _ = network(env.inputs(actors.observation))
-        return time + 1, *each(go_on, env.compact)(actors.state, totals, logits, noise)
+    def step_all(carry: tuple) -> tuple:
+        time, episodes, totals = carry
+        policy, _ = network(episodes.observation)
+        noise = noise_at(key, time, episodes.count)
+        return time + 1, *act(step, (episodes.state, totals), policy, noise)[2]
 
-    start = 0, actors, no_totals(env, actors.count)
-    return jax.lax.while_loop(lambda carry: carry[2][:, 0].min() == 0, step, start)[2].mean(axis=0)
+    def any_unfinished(carry: tuple) -> Array:
+        return carry[2][:, 0].min() == 0
+
+    start = 0, episodes, no_totals(env, episodes.count)
+    return jax.lax.while_loop(any_unfinished, step_all, start)[2].mean(axis=0)

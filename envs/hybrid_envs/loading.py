@@ -1,0 +1,204 @@
+"""From an id or an object to its task. This is the one module that knows every kind."""
+
+import dataclasses
+import difflib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import gymnasium
+import jax
+
+from hybrid_envs import checks
+from hybrid_envs.adapters.gymnax_task import load_gymnax_task
+from hybrid_envs.captions import Captioner
+from hybrid_envs.errors import TaskError, blaming
+from hybrid_envs.jax_settings import with_standard_settings
+from hybrid_envs.minigrid import farama
+from hybrid_envs.minigrid.building import is_tested, load_farama_task
+from hybrid_envs.minigrid.ids import BUDGETS
+from hybrid_envs.task import Task
+
+LAYOUTS = 2048  # a grid task's pool, unless another size is asked for
+
+type Loader = Callable[[int, int, str], Task]  # (pool size, held-out states, observation) -> task
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A task that has been recognised. Loading it, which may take seconds, is still to come."""
+
+    name: str  # its id, or else its class's name
+    has_id: bool  # whether `name` alone gives it back
+    kind: Literal["grid", "other"]
+    load: Loader
+    is_tested: bool = False  # a built-in grid task, which needs no check and no pool to be read
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
+
+
+def find(env: Any) -> Source:
+    """Recognises an id by the registry that holds it, and an object by its class."""
+    if isinstance(env, str):
+        return _by_id(env)
+    if isinstance(env, Task):
+        return Source(type(env).__name__, False, "other", lambda *_: env)
+    if isinstance(env, gymnasium.Env):
+        return _farama(farama.unwrap(env), None)
+    if "navix" in sys.modules and isinstance(env, sys.modules["navix"].Environment):
+        return _navix(env, None)
+    if isinstance(env, type):
+        raise TaskError(f"env is the class {env.__name__}; pass an instance, {env.__name__}(...)")
+    env, params = env if isinstance(env, tuple | list) and len(env) == 2 else (env, None)
+    if all(hasattr(env, method) for method in ("reset", "step", "action_space", "default_params")):
+        return _gymnax(env, env.default_params if params is None else params)
+    raise TaskError(
+        "env has to be an id, a MiniGridEnv, a navix or gymnax environment, or a "
+        f"hybrid_envs.Task, not a {type(env).__name__}"
+    )
+
+
+def _by_id(text: str) -> Source:
+    module, _, env_id = text.rpartition(":")
+    if module:  # as in Gymnasium, a module whose import registers the id
+        with blaming(f"importing {module}"):
+            importlib.import_module(module)
+    spec = gymnasium.registry.get(env_id)
+    is_gymnasiums = spec is not None and str(spec.entry_point).startswith("gymnasium.")
+    if spec and not is_gymnasiums:
+        return _farama(farama.make_farama(env_id), env_id)
+    known = [name for name in gymnasium.registry if name.startswith("MiniGrid")]
+    # Importing navix takes seconds, and only its own ids can exist before it is imported.
+    if "navix" in sys.modules or env_id.lower().startswith("navix"):
+        import navix
+
+        if env_id in navix.registry():
+            return _navix(navix.make(env_id), env_id)
+        known += navix.registry()
+    if has_gymnax := importlib.util.find_spec("gymnax"):
+        import gymnax
+
+        if env_id in gymnax.registered_envs:
+            with blaming(f"making {env_id}"):
+                env, params = gymnax.make(env_id)
+            return _gymnax(env, params, env_id)
+        known += gymnax.registered_envs
+    if is_gymnasiums:
+        remedy = "write it as a hybrid_envs.Task" if has_gymnax else "install the `gymnax` extra"
+        raise TaskError(f"Gymnasium's {env_id} does not run in JAX; {remedy}")
+    nearest = difflib.get_close_matches(env_id[:100], known, n=1, cutoff=0)[0]
+    raise TaskError(
+        f"unknown task {env_id[:100]!r}; did you mean {nearest!r}? If a module of yours registers "
+        "it, import that first or write MODULE:ID"
+    )
+
+
+def _farama(env: Any, env_id: str | None) -> Source:
+    tested = env_id in BUDGETS and is_tested(env)
+    own = env if env_id else farama.private_copy(env)
+
+    def load(layouts: int, held_out: int, observation: str) -> Task:
+        if observation == "own":
+            raise TaskError("MiniGrid's own image is `observation: symbolic`")
+        task = load_farama_task(own, layouts, held_out, replays=not tested)
+        return jax.device_put(task.replace(observation=observation))
+
+    budget = BUDGETS.get(env.spec.id) if env.spec and is_tested(env) else None
+    settings = {"steps": budget} if budget else {}
+    return Source(env_id or type(env).__name__, bool(env_id), "grid", load, tested, settings)
+
+
+def _navix(env: Any, env_id: str | None) -> Source:
+    from hybrid_envs.adapters import navix_env, navix_task
+
+    settings: dict[str, Any] = {"gamma": env.gamma}
+    if isinstance(env, navix_env.MiniGridEnv):
+        if not isinstance(env.observation_fn, navix_env.FirstPerson):
+            raise TaskError(
+                f"{env.env_id} trains on MiniGrid's view, not on another observation_fn; "
+                "choose its encoding with the setting `observation`"
+            )
+        if type(env) is not navix_env.MiniGridEnv:
+            raise TaskError(f"to change {env.env_id}, subclass Farama's environment instead")
+        source = _by_id(env.env_id)
+        if env.max_steps != env.task.max_steps:
+            original = env.task.original()
+            original.max_steps = env.max_steps
+            source = _farama(original, None)
+        settings |= {**source.settings, "layouts": env.task.pool_size}
+        return dataclasses.replace(source, settings=settings)
+    if navix_task.has_own_observation(env):
+        settings |= {"observation": "own", "scale_observations": True}
+
+    def load(layouts: int, held_out: int, observation: str) -> Task:
+        return navix_task.load_navix_task(env, layouts, held_out, observation)
+
+    return Source(env_id or type(env).__name__, bool(env_id), "grid", load, settings=settings)
+
+
+def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
+    task = load_gymnax_task(env, params)
+    settings = {"scale_observations": not task.observes_flags}
+    name = env_id or type(env).__name__
+    return Source(name, bool(env_id), "other", lambda *_: task, settings=settings)
+
+
+@with_standard_settings
+def make(env_id: str, layouts: int = LAYOUTS) -> Any:
+    """A MiniGrid task as a `navix.Environment`, for use in your own JAX code.
+
+    Args:
+        env_id: a registered `MiniGridEnv`, whose rules, reward and view are kept exactly. A
+            `Navix-*` id gives navix's own environment, except that `drop` neither wins nor kills.
+        layouts: the size of the pool of first states from which a MiniGrid task resets.
+
+    Returns:
+        The environment. A MiniGrid one also has `from_minigrid(env)`, which gives the timestep
+        that matches a Farama environment.
+
+    Example:
+        env = hybrid_envs.make("MiniGrid-DoorKey-8x8-v0")
+        timestep = env.step(env.reset(jax.random.key(0)), 2)
+    """
+    import navix
+
+    from hybrid_envs.adapters import navix_env, navix_task
+
+    if not (isinstance(layouts, int) and 1 <= layouts <= 100_000):
+        raise TaskError(f"layouts has to be a whole number from 1 to 100,000, not {layouts!r}")
+    if env_id in navix.registry():
+        if layouts != LAYOUTS:
+            raise TaskError(f"{env_id} has its own reset, and no pool of layouts")
+        return navix_task.with_safe_drop(navix.make(env_id))
+    source = _by_id(str(env_id))
+    if source.kind != "grid":
+        raise TaskError(f"{env_id} is gymnax's; make it with gymnax.make")
+    task: Any = source.load(layouts, 0, "planes")
+    return navix_env.as_navix(source.name, task)
+
+
+@with_standard_settings
+def check_task(env: Any, captioner: Captioner | None = None) -> str:
+    """Says what is wrong with a task or a captioner of your own, within seconds.
+
+    It traces both, and then plays random episodes. A `MiniGridEnv` is also replayed against
+    MiniGrid's rules.
+
+    Args:
+        env: anything that `hybrid_jax.train` takes as `env`.
+        captioner: the captioner that you would train with, if any.
+
+    Returns:
+        One sentence on what the episodes showed.
+
+    Raises:
+        TaskError: for the first fault found. Its message names the cause.
+
+    Example:
+        print(hybrid_envs.check_task(gymnax.make("CartPole-v1")))
+    """
+    source = find(env)
+    task = source.load(LAYOUTS, 0, source.settings.get("observation", "planes"))
+    checks.check_shapes(task, captioner)
+    return checks.check_values(task, captioner)

@@ -1,0 +1,183 @@
+"""What the library needs of a task: a reset, a step, an observation and an action space."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+
+from hybrid_envs.errors import TaskError
+
+EVALUATION_SEED = 1_000_000_000  # a pool resets with seeds 0, 1, ...; evaluation from here on
+LONGEST_EPISODE = 100_000  # steps, for a task that does not end at its own `max_steps`
+_NO_ORIGINAL = "agents and GIFs need one of Farama's MiniGrid environments, or a subclass of one"
+
+
+@dataclasses.dataclass(frozen=True)
+class Discrete:
+    """The actions 0 to `count` − 1."""
+
+    count: int
+
+    def sample(self, key: PRNGKeyArray) -> Int[Array, ""]:
+        return jax.random.randint(key, (), 0, self.count)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Box:
+    """Arrays of real numbers between `low` and `high`, which have the action's shape."""
+
+    low: Any
+    high: Any
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, "..."]:
+        centre, radius = self.centre_and_radius()
+        return self.clip(centre + radius * jax.random.uniform(key, centre.shape, minval=-1))
+
+    def clip(self, action: Float[Array, "..."]) -> Float[Array, "..."]:
+        return jnp.clip(action, jnp.asarray(self.low), jnp.asarray(self.high))
+
+    def centre_and_radius(self) -> tuple[np.ndarray, np.ndarray]:
+        """A number that lacks a bound has radius 1, around the value nearest to 0."""
+        low, high = np.broadcast_arrays(np.float32(self.low), np.float32(self.high))
+        bounded, nearest = (low > -1e30) & (high < 1e30), np.clip(0, low, high)
+        low, high = np.where(bounded, low, nearest - 1), np.where(bounded, high, nearest + 1)
+        return (low + high) / 2, (high - low) / 2
+
+
+class Outcome(NamedTuple):
+    """What one step of a task gave."""
+
+    reward: Float[Array, ""]
+    terminated: Bool[Array, ""]  # the task itself has ended the episode
+    truncated: Bool[Array, ""]  # the time limit is reached, whether or not the step terminated
+    success: Bool[Array, ""] | None = None  # the episode ends won; None if the task has no winning
+
+
+class Mirror(Protocol):
+    """One episode of an environment outside JAX, read as states of a task."""
+
+    @property
+    def task(self) -> "Task":
+        """The task whose states `read` gives."""
+
+    def time(self, env: Any) -> int:
+        """The steps taken so far. Raises `TaskError` if `env` is not in this episode."""
+
+    def read(self) -> Any:
+        """The present state."""
+
+    def picture(self, width: int) -> np.ndarray:
+        """The present state as an RGB image of at most `width` pixels across."""
+
+
+class Task(struct.PyTreeNode):
+    """A task as training sees it. Its methods are pure JAX functions, unless they say otherwise.
+
+    A subclass gives `action_space`, `max_steps`, `reset`, `step` and `observe`. It is a frozen
+    pytree, and a state is any pytree of arrays. `hybrid_envs.check_task` tests one.
+
+    Example:
+        class Corridor(hybrid_envs.Task):
+            action_space, max_steps = hybrid_envs.Discrete(2), 50
+
+            def reset(self, key):
+                return {"place": jnp.int32(0), "time": jnp.int32(0)}
+
+            def step(self, state, action, key):
+                place, time = jnp.maximum(state["place"] + 2 * action - 1, 0), state["time"] + 1
+                won = place == 9
+                outcome = hybrid_envs.Outcome(1.0 * won, won, time >= self.max_steps, won)
+                return {"place": place, "time": time}, outcome
+
+            def observe(self, state):
+                return jax.nn.one_hot(state["place"], 10)
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def action_space(self) -> Discrete | Box: ...
+
+        @property
+        def max_steps(self) -> Any: ...
+
+    def reset(self, key: PRNGKeyArray) -> Any:
+        """The first state of an episode."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method reset(key)")
+
+    def step(self, state: Any, action: Array, key: PRNGKeyArray) -> tuple[Any, Outcome]:
+        """The state that `action` leads to. The end of an episode does not reset it."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method step(state, action, key)")
+
+    def observe(self, state: Any) -> PyTree:
+        """What the agent may see of `state`, in the form in which a rollout stores it."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method observe(state)")
+
+    def observe_seeking(self, state: Any, sought: Int[Array, ""]) -> PyTree:
+        """The observation under a guide. A task may mark in it what `Caption.sought` names."""
+        return self.observe(state)
+
+    def features(self, observation: PyTree) -> PyTree:
+        """Observations of any batch shape as the float arrays that a network reads."""
+        return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), observation)
+
+    def own_state(self, state: Any) -> Any:
+        """The state as the task's author knows it, for the functions of a `Checklist`."""
+        return state
+
+    def first_states(self, training: int, held_out: int) -> Any:
+        """A batch of first states: `training` for a pool, and then `held_out` for evaluation."""
+        seeds = np.r_[:training, EVALUATION_SEED : EVALUATION_SEED + held_out].astype(np.int32)
+        return jax.vmap(lambda seed: self.reset(jax.random.PRNGKey(seed)))(seeds)
+
+    def with_time_limit(self, steps: Int[Array, ""]) -> "Task":
+        """The same task with another `max_steps`, which may be traced."""
+        raise TaskError(f"{type(self).__name__} needs a method with_time_limit(steps) for this")
+
+    def rewind(self, state: Any) -> Any:
+        """`state` with its clock at −1, so that a certificate's states do not differ by time."""
+        raise TaskError(f"to be certified, {type(self).__name__} needs a method rewind(state)")
+
+    def scene_of(self, state: Any) -> Int[Array, "..."]:
+        """Numbers that never change in an episode: episodes that differ in them share no state."""
+        return jnp.zeros(1, jnp.int32)
+
+    @property
+    def has_success(self) -> bool:
+        """Whether the task says when it is won. One that does not is judged by its return."""
+
+        def outcome(task: Task, key: PRNGKeyArray) -> Outcome:
+            return task.step(task.reset(key), task.action_space.sample(key), key)[1]
+
+        key = jax.ShapeDtypeStruct((2,), jnp.uint32)
+        return jax.eval_shape(outcome, self, key).success is not None
+
+    @property
+    def observes_flags(self) -> bool:
+        """Whether all features are known to lie from 0 to 1, and so need no scaling."""
+        return False
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether stepping and observing hold no sort, scatter, matrix product or library call."""
+        return False
+
+    @property
+    def action_names(self) -> tuple[str, ...] | None:
+        return None
+
+    def describe(self, state: Any) -> list[str]:
+        """Lines of text that show a state to a person. Runs on the host, as do those below."""
+        return repr(jax.tree.map(lambda leaf: leaf.tolist(), self.own_state(state))).splitlines()
+
+    def original(self) -> Any:
+        """A new copy of the Gymnasium environment that this task reproduces."""
+        raise TaskError(_NO_ORIGINAL)
+
+    def mirror(self, env: Any) -> Mirror:
+        """Follows the episode that `env`, which is like `original()`, has just begun."""
+        raise TaskError(_NO_ORIGINAL)

@@ -1,0 +1,65 @@
+"""Choosing a run's network, and checking that a user's own fits the task."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from hybrid_envs.errors import blaming
+from hybrid_envs.task import Box, Discrete
+from hybrid_jax.config import Config
+from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.ppo import policies
+from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
+
+ROWS = 3  # of the batch that a network is tried on
+
+
+def default_network(config: Config, space: Discrete | Box) -> nn.Module:
+    if isinstance(space, Discrete):
+        return ActorCritic(space.count, config.hidden, config.shared)
+    centre, radius = space.centre_and_radius()
+    ranges = tuple(centre.ravel().tolist()), tuple(radius.ravel().tolist())
+    return GaussianActorCritic(centre.shape, *ranges, config.hidden, config.shared)
+
+
+def check_network(network: Any, env: GuidedEnvironment) -> bool:
+    """Raises `InputError` unless `network` fits. Returns whether its policy is logits."""
+    if not isinstance(network, nn.Module):
+        raise InputError(f"network must be an instance of a flax.linen.Module, not {network!r}")
+    space, name = env.guided.task.action_space, type(network).__name__
+    wanted = (
+        (ROWS,) if isinstance(space, Discrete) else (ROWS, *np.shape(space.centre_and_radius()[0]))
+    )
+    gives_logits = []
+
+    def try_out(env: GuidedEnvironment, key: Any) -> None:
+        inputs = env.inputs(jax.vmap(env.reset)(jax.random.split(key, ROWS)).observation)
+        with blaming(f"the network {name}"):
+            outputs, variables = network.init_with_output(key, inputs)
+            network.apply(variables, inputs)
+        if not (isinstance(outputs, tuple | list) and len(outputs) == 2):
+            raise InputError(f"{name} must return (logits or a distribution, value)")
+        policy, value = policies.as_policy(outputs[0]), outputs[1]
+        if np.shape(value) != (ROWS,):
+            raise InputError(
+                f"{name} gives {ROWS} inputs values of shape {np.shape(value)}, not ({ROWS},)"
+            )
+        gives_logits.append(policies.is_logits(policy))
+        if not policies.is_logits(policy):
+            if (shape := policy.sample(seed=key).shape) != wanted:
+                raise InputError(
+                    f"{name} gives {ROWS} inputs actions of shape {shape}, not {wanted}"
+                )
+        elif isinstance(space, Box):
+            raise InputError(f"the actions are continuous, so {name} must return a distribution")
+        elif policy.shape != (ROWS, space.count):
+            raise InputError(
+                f"the task has {space.count} actions, and {name} gives {ROWS} inputs logits of "
+                f"shape {policy.shape}"
+            )
+
+    jax.eval_shape(try_out, env, jax.ShapeDtypeStruct((2,), np.uint32))
+    return gives_logits[0]

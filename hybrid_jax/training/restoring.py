@@ -1,0 +1,59 @@
+"""Opening a stored run: its guided task and its weights."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from hybrid_jax.assembly import Parts, assemble, parts_of
+from hybrid_jax.authoring.recording import Recording
+from hybrid_jax.backend.cache import keep_compiled_programs
+from hybrid_jax.config import Config
+from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
+from hybrid_jax.storage.checkpoints import unpack
+from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.training.program import Program
+
+
+class Restored(NamedTuple):
+    config: Config
+    program: Program  # fit for evaluating, but not for training on
+    recording: Recording | None
+    params: Any  # with a row for each lane
+    steps: int  # behind these weights
+
+
+def _checked_parts(folder: RunFolder, objects: Mapping[str, Any]) -> Parts:
+    parts, task = parts_of(objects)
+    folder.check_parts(parts)
+    if task not in (None, folder.config.env):
+        raise InputError(f"{folder.path} was trained on {folder.config.env}, not on {task}")
+    return parts
+
+
+def restore(run: str | Path, objects: Mapping[str, Any], episodes: int | None = None) -> Restored:
+    """The run's last checkpoint. `objects` are the Python objects that it was trained with."""
+    folder = RunFolder(run)
+    parts, config = _checked_parts(folder, objects), folder.config
+    if episodes is not None:
+        config = config.replace(eval_episodes=episodes)
+    if not (stored := folder.checkpoints.latest()):
+        raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
+    updates, arrays = stored
+    keep_compiled_programs()
+    guided, recording = assemble(config, parts, folder.recording, folder.task)
+    env, key = GuidedEnvironment.of(guided, config.show_facts), jax.random.PRNGKey(0)
+    seen = jax.eval_shape(jax.vmap(env.reset), key[None]).observation
+    if config.oracle == "mlp" and guided.guide is not None:
+        oracle = jax.eval_shape(
+            lambda seen: Classifier(DoneNetwork().init(key, env.inputs(seen))),
+            seen.replace(facts=None),
+        )
+        guided = guided.replace(oracle=unpack(arrays, {"oracle": oracle})["oracle"])
+    program = Program.of(config.replace(layouts=None), guided, parts.network)
+    shapes = jax.eval_shape(lambda seen: program.ppo.init_params(env, seen, key), seen)
+    state = unpack(arrays, {"state": {"learning": {"params": shapes}}})["state"]
+    return Restored(config, program, recording, state["learning"]["params"], updates * config.batch)

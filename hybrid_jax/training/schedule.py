@@ -1,0 +1,62 @@
+"""How the continuous settings change as a run goes on."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+from hybrid_jax.config import SWEEPABLE, Config
+from hybrid_jax.guidance import warmup
+from hybrid_jax.guidance.guided import ShapingSettings
+from hybrid_jax.ppo.objective import Hyperparameters
+
+HORIZON = 0.8  # h at the start of a warm-up, unless another is set
+LEAST_PATIENCE = 100_000  # steps
+UNSCHEDULED = ("gae_lambda", "clip", "entropy", "least_chance", "value_weight", "max_grad_norm")
+
+type TracedSettings = dict[
+    str, Any
+]  # arguments of the compiled program, so they may differ by lane
+
+
+def traced_settings(config: Config) -> TracedSettings:
+    warms_up = config.method == "hybrid" and config.shaping == "invariant"
+    given = {name: getattr(config, name) for name in (*SWEEPABLE, "anneal")}
+    if config.horizon is None:
+        given["horizon"] = HORIZON if warms_up else 1
+    patience = max(config.patience * config.updates, LEAST_PATIENCE / config.batch)
+    given["updates"] = config.updates
+    given["impatience"] = (warms_up and config.patience > 0) / patience  # its share per update
+    counts = {"period": np.int32(config.period), "budget": np.int32(config.budget)}
+    return {name: np.float32(value) for name, value in given.items()} | counts
+
+
+def at_update(
+    settings: TracedSettings, index: Int[Array, ""], trust: Array
+) -> tuple[ShapingSettings, Hyperparameters]:
+    """The settings of update number `index`, where the scores have the weight `trust`."""
+    elapsed, gamma, first_horizon = (
+        index / settings["updates"],
+        settings["gamma"],
+        settings["horizon"],
+    )
+    scale = trust * settings["scale"] + (1 - trust) * jnp.minimum(settings["scale"], 1)
+    horizon = warmup.horizon(first_horizon, elapsed / settings["warmup"])
+    # As h rises, a critic left to find out that waiting now costs Φ would long prefer to wait.
+    drift = warmup.standing_cost(gamma, horizon) - warmup.standing_cost(gamma, first_horizon)
+    hyper = Hyperparameters(
+        discount=horizon * gamma,
+        learning_rate=settings["learning_rate"] * (1 - settings["anneal"] * elapsed),
+        reward_unit=jnp.maximum(scale, 1),
+        prior=-scale * drift,
+        **{name: settings[name] for name in UNSCHEDULED},
+    )
+    shaping = ShapingSettings(gamma, horizon, scale, settings["period"], settings["budget"], trust)
+    return shaping, hyper
+
+
+def at_the_end(settings: TracedSettings) -> ShapingSettings:
+    """The settings of evaluation and of agents, which have no warm-up."""
+    rest = settings["scale"], settings["period"], settings["budget"]
+    return ShapingSettings(settings["gamma"], np.float32(1), *rest)
