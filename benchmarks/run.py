@@ -177,6 +177,36 @@ def scaling(options):
     table("Scaling from the defaults, on DoorKey-8x8", ["", "Steps a second", "Peak memory"], rows)
 
 
+def against_baseline(options):
+    """This checkout beside the one installed in --baseline-python. Each compile is cold."""
+    matched = {name: value for name, value in MATCHED.items() if name != "least_chance"}
+    cases = {
+        "DoorKey-8x8, defaults": ("DoorKey-8x8", {}),
+        "KeyCorridorS3R3, defaults": ("KeyCorridorS3R3", {}),
+        "DoorKey-8x8, equal work": ("DoorKey-8x8", matched | {"envs": 256, "rollout": 8}),
+    }
+    pythons, rows = {"ours": sys.executable, "baseline": options.baseline_python}, []
+    for label, (task, base) in cases.items():
+        starts = {n: ours(task, base, steps=250 * BATCH, python=p) for n, p in pythons.items()}
+        rates = [run["rate"] for run in race(starts, rounds=9).values()]
+        cold = [
+            [once(ours(task, base, steps=BATCH, python=p))["compile"] for p in pythons.values()]
+            for _ in range(5)
+        ]
+        seconds = [statistics.median(column) for column in zip(*cold, strict=True)]
+        rows.append(
+            [
+                label,
+                *(f"{rate:,.0f}" for rate in rates),
+                f"{rates[0] / rates[1]:.2f}",
+                *(f"{s:.2f} s" for s in seconds),
+                f"{seconds[0] / seconds[1]:.2f}",
+            ]
+        )
+    header = ["", "Steps a second", "Baseline's", "Ratio", "Compile", "Baseline's", "Ratio"]
+    table("Beside another version", header, rows)
+
+
 PARTS = {
     part.__name__: part
     for part in (equal_work, guide_cost, defaults, time_to_solve, limits, scaling, interfaces)
@@ -191,6 +221,14 @@ if __name__ == "__main__":
     parser.add_argument(
         "--paper-python", default=sys.executable, help="a Python that has Stable-Baselines3"
     )
+    parser.add_argument(
+        "--baseline-python",
+        help="a Python with another hybrid-jax; compares the two, and runs only the parts named",
+    )
     options = parser.parse_args()
-    for part in [PARTS[name] for name in options.parts or PARTS]:
+    if options.baseline_python:
+        against_baseline(options)
+    for part in [
+        PARTS[name] for name in options.parts or (() if options.baseline_python else PARTS)
+    ]:
         part(options)

@@ -44,14 +44,22 @@ ABLATED = {
 }
 VARIANTS = """
     ppo ppo-discount-schedule ppo-with-facts shaping-off shaping-bonus shaping-paper no-warm-up
-    scores-zero scores-raw scores-scripted no-llm distance-straight oracle-llm oracle-mlp replan-off
+    scores-zero scores-raw scores-scripted no-llm distance-straight oracle-mlp replan-off
 """
-PPO_SHAPES = ({}, {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95})
+PPO_SHAPES = (
+    {"rollout": 8, "epochs": 1, "shared": True, "gae_lambda": 0.97},
+    {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95},
+)
 PPO_SWEEP = {
     "learning_rate": [1e-3, 2e-3, 4e-3],
     "entropy": [0.003, 0.01, 0.03],
     "value_weight": [0.5, 4],
 }
+EASY = [env for env in IDS if any(family in env for family in ("Empty", "DistShift", "LavaGap"))]
+GYMNAX = """
+    CartPole-v1 Pendulum-v1 Acrobot-v1 MountainCar-v0 MountainCarContinuous-v0 Catch-bsuite
+    Breakout-MinAtar
+"""
 
 
 def target(task):
@@ -95,9 +103,31 @@ class Study:
         ]
         table("Targets", ["Task", "Steps", "Success", "Return", "Success by seed"], rows)
 
-    def tuned_ppo(self):
-        """The best of 36 settings, by return on two tasks where plain PPO gets anywhere."""
-        tasks = [target("LavaCrossingS9N1"), target("DoorKey-6x6") | {"steps": 100_000}]
+    def easy(self):
+        """Does any seed unlearn a task that all of them solve early?"""
+        runs = self.train("easy", {env: {"env": env} | FRESH | {"seeds": 48} for env in EASY})
+        finals = {env: [h.final("success") for h in seeds] for env, seeds in runs.items()}
+        rows = [
+            [env, sum(s < 0.9 for s in values), f"{min(values):.2f}"]
+            for env, values in finals.items()
+        ]
+        table("Easy tasks, 48 seeds", ["Task", "Seeds below 0.9", "Worst success"], rows)
+
+    def gymnax(self):
+        runs = self.train("gymnax", {env: {"env": env} | FRESH for env in GYMNAX.split()})
+        rows = [
+            [env, iqm(seeds, "return"), f"{min(h.final('return') for h in seeds):.4g}"]
+            for env, seeds in runs.items()
+        ]
+        table("Plain PPO on gymnax, 500,000 steps", ["Task", "Return", "Worst seed"], rows)
+
+    def ppo_tuning(self):
+        """36 settings, by return on three tasks where plain PPO gets anywhere."""
+        tasks = [
+            target("LavaCrossingS9N1"),
+            target("DoorKey-6x6") | {"steps": 100_000},
+            {"env": "MiniGrid-MultiRoom-N2-S4-v0"},
+        ]
         grid = {"method": "ppo", "seeds": 2, "sweep": PPO_SWEEP, "eval_episodes": 64}
         jobs = {
             f"{t}-{s}": task | shape | grid
@@ -109,19 +139,15 @@ class Study:
             for history in histories:
                 point = PPO_SHAPES[int(name[-1])] | {key: history.rows[0][key] for key in PPO_SWEEP}
                 returns.setdefault(json.dumps(point), []).append(history.final("return"))
-        best = max(returns, key=lambda point: statistics.mean(returns[point]))
-        print(
-            f"\nPlain PPO's best settings: {best}, mean return {statistics.mean(returns[best]):.2f}"
+        rows = sorted(
+            ([point, statistics.mean(values)] for point, values in returns.items()),
+            key=lambda row: -row[1],
         )
-        return json.loads(best)
+        table("Plain PPO's best settings", ["Settings", "Mean return"], rows[:5])
 
     def ablation(self):
         variants = {"hybrid": {}} | {
             name: read_yaml(ROOT / f"configs/ablations/{name}.yaml") for name in VARIANTS.split()
-        }
-        tuned = self.tuned_ppo()
-        variants |= {
-            name: tuned | settings for name, settings in variants.items() if name.startswith("ppo")
         }
         jobs = {
             f"{task}/{name}": target(task)
@@ -218,7 +244,7 @@ def each(histories, metric):
 
 
 if __name__ == "__main__":
-    parts = ("targets", "bad_guides", "paper", "ablation", "budgets")
+    parts = "targets", "easy", "gymnax", "ppo_tuning", "ablation", "bad_guides", "paper", "budgets"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default, all"

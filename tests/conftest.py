@@ -16,6 +16,30 @@ def pytest_addoption(parser):
     )
 
 
+# These tests, by the start of their ids, reach every part that depends on JAX's version.
+CORE = (
+    "tests/backend/",
+    "tests/envs/test_rules.py",
+    "tests/envs/test_checklist.py",
+    "tests/envs/test_navix_task.py::test_drop",
+    "tests/guidance/test_shaping.py",
+    "tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",
+    "tests/ppo/test_kernels.py::test_inputs",
+    "tests/ppo/test_policies.py",
+    "tests/ppo/test_probes.py",
+    "tests/storage/test_format1.py",
+    "tests/training/test_as_a_guest.py::test_make_train",
+    "tests/training/test_sharding.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(CORE):
+            item.add_marker("core")
+
+
 def pytest_generate_tests(metafunc):
     if "env_id" in metafunc.fixturenames:
         from hybrid_envs import IDS
