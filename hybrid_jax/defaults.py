@@ -18,7 +18,7 @@ OFF_THE_GRID = {
     "rollout": 32,
     "epochs": 4,
     "minibatches": 8,
-    "learning_rate": 3e-3,
+    "learning_rate": 1e-3,
     "gae_lambda": 0.95,
     "entropy": 0.01,
     "value_weight": 0.5,
