@@ -51,8 +51,8 @@ PPO_SHAPES = (
     {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95},
 )
 PPO_SWEEP = {
-    "learning_rate": [1e-3, 2e-3, 4e-3],
-    "entropy": [0.003, 0.01, 0.03],
+    "learning_rate": [2e-3, 4e-3, 8e-3],
+    "entropy": [0.01, 0.03, 0.06],
     "value_weight": [0.5, 4],
 }
 EASY = [env for env in IDS if any(family in env for family in ("Empty", "DistShift", "LavaGap"))]

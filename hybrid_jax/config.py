@@ -191,7 +191,7 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
         """A copy with every setting set: as given, or else from `defaults`, or else as here."""
         # For these, None asks for the default.
         given = {k: v for k, v in self.given.items() if v or k not in ("steps", "layouts", "label")}
-        return Config(**dict(self) | dict(defaults) | given)
+        return Config(**dict(Config()) | dict(defaults) | given)
 
     @classmethod
     def load(cls, path: str | Path) -> "Config":

@@ -101,5 +101,6 @@ def test_lanes_do_not_depend_on_the_order_of_a_sweeps_keys():
 def test_each_method_has_its_own_defaults_for_what_is_not_set():
     plain, _ = configure(Config(epochs=1), {"method": "ppo"})
     assert (plain.rollout, plain.shared, plain.epochs) == (32, False, 1)
-    guided, _ = configure(Config(method="ppo"), {"method": "hybrid"})
+    guided, _ = configure(Config(method="ppo", layouts=None), {"method": "hybrid"})
     assert (guided.rollout, guided.shared, guided.steps) == (8, True, 100_000)
+    assert guided.layouts == 2048

@@ -12,7 +12,7 @@ from hybrid_jax.storage.metrics import Row
 WINDOW = 0.1  # the share of the run, up to now, whose episodes are judged
 LEAST_EPISODES = 40  # in that window, for a lane to be judged
 LEAST_STEPS = 20_000  # before which no run has had the time to learn
-WATCHED = ("advances", "failures", "success")
+WATCHED = ("advances", "failures", "success", "finished")
 
 type Means = Mapping[str, np.ndarray]  # by name, each lane's mean over some episodes
 
@@ -31,7 +31,9 @@ STALLED = Sign(
 )
 FAILING = Sign(
     "failure replans fired on nearly every subgoal; raise budget, or train for longer",
-    lambda means: means["failures"] > 9 * (means["advances"] + means.get("success", 0)),
+    lambda means: (
+        means["failures"] > 9 * (means["advances"] + means.get("success", means.get("finished", 0)))
+    ),
     earliest=0.5,
 )
 
