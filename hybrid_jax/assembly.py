@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,11 @@ from hybrid_jax.authoring.embeddings import Embedder, with_embeddings
 from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
 from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.config import SWEEPABLE, Config
+from hybrid_jax.conflicts import check_all_count, check_objects, overridden
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
-
-# For each Python object, the settings whose work it takes over.
-REPLACED = {"network": ("hidden", "shared"), "planner": ("plans",), "scorer": ("scores",)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,11 +70,10 @@ def configure(
     The settings that neither gives are those of a `stored` run, or else the task's defaults.
     """
     objects = {name: value for name, value in settings.items() if name in OBJECTS}
-    given = config if isinstance(config, Config) else Config.load(config) if config else Config()
-    given = given.replace(**{k: v for k, v in settings.items() if k not in OBJECTS})
-    for name, replaced in REPLACED.items():
-        if objects.get(name) is not None and (idle := [s for s in replaced if s in settings]):
-            raise InputError(f"{name}= takes the place of the setting {idle[0]}; pass only one")
+    base = config if isinstance(config, Config) else Config.load(config) if config else Config()
+    options = Config(**{name: value for name, value in settings.items() if name not in OBJECTS})
+    given = base.replace(**options.given) if stored else overridden(base, options)
+    check_objects(objects, options)
     env = objects.get("env")
     if env is None and ("env" in given.given or not stored):
         env = given.env
@@ -86,13 +83,9 @@ def configure(
         return given.filled(dict(stored)), parts
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
-    return tasks.with_defaults(given, tasks.source_of(env), parts.captioner is not None), parts
-
-
-def refuse_unused(function: str, settings: Mapping[str, Any], names: Collection[str]) -> None:
-    """Raises `InputError` if any of `names`, which `function` has no use for, is in `settings`."""
-    if unused := [name for name in settings if name in names]:
-        raise InputError(f"{function} has no use for {unused[0]}; leave it out")
+    filled = tasks.with_defaults(given, tasks.source_of(env), parts.captioner is not None)
+    check_all_count(filled, objects)
+    return filled, parts
 
 
 def choose_recording(config: Config, parts: Parts, agenda: Agenda) -> Recording:

@@ -66,6 +66,7 @@ def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str], default
             f"--{name.replace('_', '-')}",
             help=f"{field.description}{default}",
             metavar="|".join(choices) or None,
+            action="append" if name == "sweep" else "store",
             nargs="?" if is_flag else None,
             const="true" if is_flag else None,
         )
@@ -168,6 +169,8 @@ def _run(argv: Sequence[str] | None) -> int:
     command = options.pop("command")
     if extra:
         raise unknown("option", extra[0], by_name[command]._option_string_actions)
+    if "sweep" in options:  # which may be given several times
+        options["sweep"] = " ".join(options["sweep"])
     if ":" in options.get("env", ""):  # MODULE:ID, whose module may be in the working directory
         sys.path.append(os.getcwd())
     return getattr(commands, command)(**options) or 0

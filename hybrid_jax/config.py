@@ -13,6 +13,7 @@ from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.files import read_yaml
 from hybrid_jax.values import Choice, Flag, Maybe, Real, Sweep, Text, Whole, Widths
 
+HORIZON = 0.8  # h at the start of a warm-up, unless another is set
 MOST_BATCH = 2**26
 MOST_LANES = 2**16
 SWEEPABLE = (
@@ -27,6 +28,10 @@ SWEEPABLE = (
     "least_chance",
     "value_weight",
     "max_grad_norm",
+)
+GUIDE_SETTINGS = (  # those that plain PPO has no use for
+    *("guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
+    *("shaping", "scale", "patience", "embedding_size", "show_facts"),
 )
 
 
@@ -177,6 +182,15 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     def updates(self) -> int:
         assert self.steps is not None
         return max(1, self.steps // self.batch)
+
+    @property
+    def warms_up(self) -> bool:
+        return self.method == "hybrid" and self.shaping == "invariant"
+
+    @property
+    def first_horizon(self) -> float:
+        """h at the start of training."""
+        return (HORIZON if self.warms_up else 1.0) if self.horizon is None else self.horizon
 
     @property
     def given(self) -> dict[str, Any]:

@@ -36,8 +36,9 @@ def one_line(text: object, most: int = 1000) -> str:
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
-    """The error for a name that is not among `choices`. It suggests the nearest one."""
+    """The error for a name that is not among `choices`. It suggests a near one, or else lists them."""
     shown = one_line(name if isinstance(name, str) else reprlib.repr(name), 80)
-    nearest = difflib.get_close_matches(shown, list(choices), n=1, cutoff=0)
-    hint = f"; did you mean {one_line(nearest[0], 80)!r}?" if nearest else ""
-    return InputError(f"unknown {what} '{shown}'{hint}")
+    choices = list(choices)
+    nearest = difflib.get_close_matches(shown, choices, n=1, cutoff=0.7)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    return InputError(f"unknown {what} '{shown}'; {one_line(hint, 700)}")

@@ -11,7 +11,7 @@ from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda
 from hybrid_envs.task import Task
-from hybrid_jax.config import Config
+from hybrid_jax.config import GUIDE_SETTINGS, Config
 from hybrid_jax.defaults import defaults_for
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
@@ -35,7 +35,7 @@ def with_defaults(config: Config, source: Source, has_captioner: bool) -> Config
     """`config` with every setting filled in for its task and method."""
     is_grid = source.kind == "grid"
     method = config.given.get("method", "hybrid" if is_grid or has_captioner else "ppo")
-    if config.guide and "method" not in config.given:
+    if "method" not in config.given and config.given.keys() & set(GUIDE_SETTINGS):
         method = "hybrid"
     config = config.filled(defaults_for(is_grid, method) | dict(source.settings))
     if not is_grid:
@@ -43,7 +43,7 @@ def with_defaults(config: Config, source: Source, has_captioner: bool) -> Config
             raise InputError(f"{source.name} {NO_CAPTIONER}; or use method ppo")
         if config.observation != "own":
             raise InputError(f"{source.name} is no grid, so observation can only be own")
-    if config.distance != "walking" and (has_captioner or not is_grid):
+    if config.distance != "walking" and has_captioner:
         raise InputError("distance is a setting of our captioner for grids, which is not in use")
     return config
 

@@ -26,6 +26,12 @@ def _number(value: Any) -> float:
     return number
 
 
+def _whole(value: Any) -> float:
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+        raise ValueError("must be written with no mark between the thousands")
+    return _number(value)
+
+
 def _text(value: Any) -> str:
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(value, str) or len(value) > LONGEST_TEXT or "\0" in value:
@@ -42,7 +48,7 @@ def _none_if_blank(value: Any) -> Any:
 
 
 def _numbers(value: Any) -> tuple[float, ...]:
-    items = re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value
+    items = re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
     items = [items] if isinstance(items, numbers.Real) else items
     if isinstance(items, Mapping) or not hasattr(items, "__len__") or not len(items):
         raise ValueError("must be given a list of numbers")
@@ -83,7 +89,7 @@ def _sweep(value: Any) -> dict[str, tuple[float, ...]]:
 
 
 Real = Annotated[float, BeforeValidator(_number)]
-Whole = Annotated[int, BeforeValidator(_number)]
+Whole = Annotated[int, BeforeValidator(_whole)]
 Text = Annotated[str, BeforeValidator(_text)]
 Flag = Annotated[bool, BeforeValidator(_word)]
 Widths = Annotated[tuple[int, ...], BeforeValidator(_widths)]

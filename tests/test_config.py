@@ -57,6 +57,12 @@ def test_a_file_as_people_type_and_save_it(tmp_path, encoding):
         ("sweep: {gamma: [2]}", "gamma must be a number from 0"),
         ("hidden: [64, 0]", "whole numbers from 1"),
         ("anneal: maybe", "value of anneal 'maybe'"),
+        ("eval_every: 10.000", "no mark between the thousands"),
+        ("shaping: none", "choose from invariant, paper, bonus, off"),
+        ("method: ppo\nguide: nowhere", "plain PPO has no use for guide"),
+        ("method: ppo\nsweep: {scale: [1, 2]}", "plain PPO has no use for scale"),
+        ("shaping: off\nscale: 3", "has no use for scale"),
+        ("horizon: 1\nsweep: {warmup: [0.1, 0.9]}", "has no use for warmup"),
         ("env: [a]", "env must be text"),
         ("env: MiniGrid-DoorKey-7x7-v0", "did you mean 'MiniGrid-DoorKey-"),
         ("- a", "key: value"),
@@ -104,3 +110,15 @@ def test_each_method_has_its_own_defaults_for_what_is_not_set():
     guided, _ = configure(Config(method="ppo", layouts=None), {"method": "hybrid"})
     assert (guided.rollout, guided.shared, guided.steps) == (8, True, 100_000)
     assert guided.layouts == 2048
+
+
+def test_an_option_overrides_a_files_sweep_and_plain_ppo_its_guide():
+    base = Config(guide="somewhere", sweep="scale=1,2 entropy=0,0.1", hidden="(8, 8)")
+    assert configure(base, {"scale": 5})[0].sweep == {"entropy": (0, 0.1)}
+    plain, _ = configure(base, {"method": "ppo"})
+    assert (plain.guide, plain.sweep, plain.hidden) == (None, {"entropy": (0, 0.1)}, (8, 8))
+
+
+def test_every_sweep_option_counts(capsys):
+    assert main(["train", "--sweep", "scale=1,2", "--sweep", "entropy=0,1", "--scale", "3"]) == 2
+    assert "scale is both set and swept" in capsys.readouterr().err

@@ -8,6 +8,7 @@ from hybrid_jax.analysis.agent import Agent
 from hybrid_jax.analysis.filming import film
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.entry import entry_point
+from hybrid_jax.errors import InputError
 from hybrid_jax.storage.metrics import rounded
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.restoring import restore
@@ -33,6 +34,8 @@ def evaluate(
     Example:
         print(evaluate("runs/hybrid", episodes=1000)["success"])
     """
+    if gif is not None and Path(gif).suffix.lower() != ".gif":
+        raise InputError(f"the name of a GIF has to end in .gif, unlike {gif}")
     use_every_core()
     restored = restore(run, objects, episodes)
     config = restored.config

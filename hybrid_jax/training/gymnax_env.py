@@ -10,8 +10,9 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from hybrid_envs.jax_settings import typed_key, with_standard_settings
 from hybrid_envs.task import Discrete
-from hybrid_jax.assembly import assemble, configure, refuse_unused, with_trained_oracle
+from hybrid_jax.assembly import assemble, configure, with_trained_oracle
 from hybrid_jax.config import SETTINGS, Config
+from hybrid_jax.conflicts import refuse_unused
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.environment import GuidedEnvironment, observe

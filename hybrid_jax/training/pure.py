@@ -10,8 +10,9 @@ from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_envs.jax_settings import typed_key
-from hybrid_jax.assembly import assemble, configure, refuse_unused, with_trained_oracle
+from hybrid_jax.assembly import assemble, configure, with_trained_oracle
 from hybrid_jax.config import SWEEPABLE, Config
+from hybrid_jax.conflicts import refuse_unused
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.training.program import Program

@@ -11,7 +11,6 @@ from hybrid_jax.guidance import warmup
 from hybrid_jax.guidance.guided import ShapingSettings
 from hybrid_jax.ppo.objective import Hyperparameters
 
-HORIZON = 0.8  # h at the start of a warm-up, unless another is set
 LEAST_PATIENCE = 100_000  # steps
 UNSCHEDULED = ("gae_lambda", "clip", "entropy", "least_chance", "value_weight", "max_grad_norm")
 
@@ -21,13 +20,13 @@ type TracedSettings = dict[
 
 
 def traced_settings(config: Config) -> TracedSettings:
-    warms_up = config.method == "hybrid" and config.shaping == "invariant"
     given = {name: getattr(config, name) for name in (*SWEEPABLE, "anneal")}
-    if config.horizon is None:
-        given["horizon"] = HORIZON if warms_up else 1
+    given["horizon"] = config.first_horizon
     patience = max(config.patience * config.updates, LEAST_PATIENCE / config.batch)
     given["updates"] = config.updates
-    given["impatience"] = (warms_up and config.patience > 0) / patience  # its share per update
+    given["impatience"] = (
+        config.warms_up and config.patience > 0
+    ) / patience  # its share per update
     counts = {"period": np.int32(config.period), "budget": np.int32(config.budget)}
     return {name: np.float32(value) for name, value in given.items()} | counts
 

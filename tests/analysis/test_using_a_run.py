@@ -84,6 +84,8 @@ def test_evaluate_repeats_the_summary_and_films_the_agent(run, tmp_path):
     results = hybrid_jax.evaluate(run, gif=tmp_path / "agent.gif")
     assert results["return"] == json.loads((run / "summary.json").read_text())["return"]
     assert Image.open(tmp_path / "agent.gif").n_frames > 20
+    with pytest.raises(ValueError, match="has to end in .gif"):
+        hybrid_jax.evaluate(run, gif=run / "run.json")
 
 
 def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():

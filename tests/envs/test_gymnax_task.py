@@ -128,7 +128,7 @@ def test_a_swept_continuous_run_resumes_exactly_and_is_evaluated_and_reported(tm
         ({"method": "hybrid"}, "needs captioner="),
         ({"guide": "anywhere"}, "needs captioner="),
         ({"observation": "planes"}, "can only be own"),
-        ({"distance": "straight"}, "captioner for grids"),
+        ({"scale": 2}, "needs captioner="),
     ],
 )
 def test_settings_that_need_a_grid_are_refused(settings, message):

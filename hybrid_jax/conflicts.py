@@ -1,0 +1,47 @@
+"""Settings that cannot all take effect. What a user passes is honoured or refused."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from hybrid_jax.config import GUIDE_SETTINGS, SETTINGS, Config
+from hybrid_jax.errors import InputError
+
+# For each Python object, the settings whose work it takes over.
+REPLACED = {"network": ("hidden", "shared"), "planner": ("plans",), "scorer": ("scores",)}
+
+
+def overridden(base: Config, options: Config) -> Config:
+    """`base` under `options`. An option also ends a sweep of its setting, and `ppo` the guide."""
+    if both := options.given.keys() & (options.sweep or {}).keys():
+        raise InputError(f"{min(both)} is both set and swept; give one or the other")
+    dropped = GUIDE_SETTINGS if options.method == "ppo" and base.method != "ppo" else ()
+    kept = {name: value for name, value in base.given.items() if name not in dropped}
+    if base.sweep:
+        ended = {*dropped, *options.given}
+        kept["sweep"] = {name: row for name, row in base.sweep.items() if name not in ended} or None
+    return Config(**kept | options.given)
+
+
+def check_objects(objects: Mapping[str, Any], options: Config) -> None:
+    for name, replaced in REPLACED.items():
+        idle = [setting for setting in replaced if setting in options.given]
+        if idle and objects.get(name) is not None:
+            raise InputError(f"{name}= takes the place of the setting {idle[0]}; pass only one")
+
+
+def check_all_count(config: Config, objects: Mapping[str, Any]) -> None:
+    """Refuses a new run's settings and objects that could make no difference to it."""
+    swept = config.sweep or {}
+    changed = [name for name, value in config if value != SETTINGS[name].default or name in swept]
+    changed += [name for name, value in objects.items() if value is not None]
+    if config.method == "ppo":
+        refuse_unused("plain PPO", changed, (*GUIDE_SETTINGS, "planner", "scorer", "embedder"))
+    if config.shaping == "off":
+        refuse_unused("shaping: off", changed, ["scale"])
+    if config.first_horizon == 1 and "horizon" not in swept:
+        refuse_unused("a run whose horizon is 1", changed, ["warmup"])
+
+
+def refuse_unused(what: str, given: Collection[str], unused: Collection[str]) -> None:
+    if idle := [name for name in given if name in unused]:
+        raise InputError(f"{what} has no use for {idle[0]}; leave it out")
