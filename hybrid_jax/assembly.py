@@ -29,7 +29,7 @@ from hybrid_jax.guidance.guided import Guided
 class Parts:
     """A user's own Python objects. A run folder names them but cannot hold them."""
 
-    env: Any = None  # unless the task has an id
+    env: tasks.Source | None = None  # the task, as recognised
     network: nn.Module | None = None
     captioner: Captioner | None = None
     planner: controls.Planner | None = None
@@ -37,29 +37,36 @@ class Parts:
     embedder: Embedder | None = None
 
     @property
+    def given(self) -> dict[str, Any]:
+        """The objects that a run folder fingerprints, by name. A built-in task needs none."""
+        objects = vars(self) | {"env": self.env and self.env.identity or None}
+        return {name: value for name, value in objects.items() if value is not None}
+
+    @property
     def needed_again(self) -> list[str]:
         """Names of the objects that must be passed again to reopen a run.
 
-        The work of the others is stored in its guide.
+        A registered task is found by its id, and the work of the rest is stored in the guide.
         """
-        return [name for name in ("env", "network", "captioner") if getattr(self, name) is not None]
+        names = ["env"] if self.env and not self.env.has_id else []
+        return names + [name for name in ("network", "captioner") if name in self.given]
 
 
 OBJECTS = tuple(field.name for field in dataclasses.fields(Parts))
 
 
-def parts_of(objects: Mapping[str, Any]) -> tuple[Parts, str | None]:
-    """The objects among keyword arguments, and the name of the task if they give one."""
+def parts_of(objects: Mapping[str, Any], stored: Config | None = None) -> Parts:
+    """Objects given as keyword arguments. Without `env`, the task is that of the `stored` run."""
     for name, value in objects.items():
         if name not in OBJECTS:
             raise unknown("argument", name, OBJECTS)
         if name in ("planner", "scorer", "embedder") and not (value is None or callable(value)):
             raise InputError(f"{name} must be a function, not a {type(value).__name__}")
-    parts = Parts(**objects)
-    if parts.env is None:
-        return parts, None
-    source = tasks.source_of(parts.env)
-    return dataclasses.replace(parts, env=None) if source.has_id else parts, tasks.name_of(source)
+    if (env := objects.get("env")) is not None:
+        source: tasks.Source | None = tasks.source_of(env)
+    else:
+        source = tasks.stored_source(stored.env) if stored else None
+    return Parts(**{**objects, "env": source})
 
 
 def configure(
@@ -74,16 +81,16 @@ def configure(
     options = Config(**{name: value for name, value in settings.items() if name not in OBJECTS})
     given = base.replace(**options.given) if stored else overridden(base, options)
     check_objects(objects, options)
-    env = objects.get("env")
-    if env is None and ("env" in given.given or not stored):
-        env = given.env
-    parts, task = parts_of(objects | {"env": env})
-    given = given.replace(env=task) if task else given
+    if objects.get("env") is None and ("env" in given.given or not stored):
+        objects["env"] = given.env
+    parts = parts_of(objects, stored)
+    given = given.replace(env=tasks.name_of(parts.env)) if parts.env else given
     if stored:
         return given.filled(dict(stored)), parts
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
-    filled = tasks.with_defaults(given, tasks.source_of(env), parts.captioner is not None)
+    assert parts.env is not None
+    filled = tasks.with_defaults(given, parts.env, parts.captioner is not None)
     check_all_count(filled, objects)
     return filled, parts
 
@@ -111,6 +118,7 @@ def assemble(
 
     A stored run gives its `recording`, and to be evaluated its `task_record` too.
     """
+    assert parts.env is not None
     task, captioner = tasks.load_task(config, parts.env, parts.captioner, task_record)
     guide = None
     if config.method == "hybrid":

@@ -36,7 +36,7 @@ def one_line(text: object, most: int = 1000) -> str:
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
-    """The error for a name that is not among `choices`. It suggests a near one, or else lists them."""
+    """The error for a name that is not among `choices`. It suggests one, or else lists them."""
     shown = one_line(name if isinstance(name, str) else reprlib.repr(name), 80)
     choices = list(choices)
     nearest = difflib.get_close_matches(shown, choices, n=1, cutoff=0.7)

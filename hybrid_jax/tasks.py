@@ -1,12 +1,13 @@
 """The one place that chooses a concrete task. The rest of the package knows only the protocols."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
 from hybrid_envs.loading import LAYOUTS, Source, find
-from hybrid_envs.minigrid.captioner import GridCaptioner, agenda_of, span_of
+from hybrid_envs.minigrid.captioner import GridCaptioner, agenda_of, span_of, uncovered_share
 from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda
@@ -17,13 +18,23 @@ from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 
 CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
+UNCOVERED = 0.1  # the share of layouts beyond our plans at which a run is warned
 NO_CAPTIONER = "has no captioner of its own, so a guide needs captioner=, such as a Checklist"
 
 
 def source_of(env: Any) -> Source:
     if isinstance(env, str) and env.startswith(CUSTOM):
         raise InputError(f"{env} stands for a Python object; pass that as env= from Python")
-    return find(env)
+    return env if isinstance(env, Source) else find(env)
+
+
+def stored_source(name: str) -> Source | None:
+    """The task that a run folder names, or None if it was a Python object. Imports no module."""
+    if name.startswith(CUSTOM):
+        return None
+    if ":" in name:
+        raise InputError(f"a stored run cannot name a module to import, as {name!r} does")
+    return find(name)
 
 
 def name_of(source: Source) -> str:
@@ -49,21 +60,30 @@ def with_defaults(config: Config, source: Source, has_captioner: bool) -> Config
 
 
 def load_task(
-    config: Config, env: Any, captioner: Captioner | None, record: Mapping[str, Any] | None = None
+    config: Config,
+    source: Source,
+    captioner: Captioner | None,
+    record: Mapping[str, Any] | None = None,
 ) -> tuple[Task, Any]:
-    """The task of `env`, or else of `config.env`, and its captioner if it has one.
+    """The task, and its captioner if it has one.
 
     `record` is what `record_of` gave for a stored run. Such a task is only evaluated, unless it
     is loaded without its record.
     """
-    if env is None and ":" in config.env and not config.env.startswith(CUSTOM):
-        raise InputError(f"a stored run cannot name a module to import, as {config.env!r} does")
-    source = source_of(config.env if env is None else env)
     layouts = 1 if record and source.is_tested else config.layouts or 0
     task = source.load(layouts, config.eval_episodes, config.observation)
     if captioner is not None or not source.is_tested:
         check_shapes(task, captioner)
     if isinstance(task, GridTask):
+        is_ours_guiding = config.method == "hybrid" and not (
+            captioner or record or source.is_tested
+        )
+        if is_ours_guiding and (share := uncovered_share(task)) > UNCOVERED:
+            warnings.warn(
+                f"in {share:.0%} of {source.name}'s layouts, our plans open no way to the target, "
+                "as they cover only one locked door; a captioner of your own can cover the rest",
+                stacklevel=1,
+            )
         record = record or {}
         task = task.replace(kinds=tuple(record.get("kinds", task.kinds)))
         span = record.get("span") or span_of(task)

@@ -110,6 +110,7 @@ def _play(task: Task, captioner: Any, steps: int, key: Any) -> dict[str, Any]:
         shown = {
             "outcome": outcome,
             "finite": jnp.array([jnp.isfinite(leaf).all() for leaf in seen]).all(),
+            "in_unit": jnp.array([((leaf >= 0) & (leaf <= 1)).all() for leaf in seen]).all(),
             "total": sum((leaf.ravel() @ jnp.cos(jnp.arange(leaf.size))) for leaf in seen),
         }
         if captioner:
@@ -133,7 +134,10 @@ def check_values(task: Task, captioner: Captioner | None = None) -> str:
     for what, finite in (("observation", shown["finite"]), ("reward", np.isfinite(outcome.reward))):
         if not finite[live].all():
             step = np.flatnonzero((live & ~finite).any(axis=0))[0] + 1
-            raise TaskError(f"the task's {what} is not finite at step {step} of a random episode")
+            other = ", or is outside its Discrete space," if what == "observation" else ""
+            raise TaskError(f"the task's {what} is not finite{other} at step {step} of an episode")
+    if task.observes_flags and not shown["in_unit"][live].all():
+        raise TaskError("the observation space says 0 to 1, and the observations lie outside that")
     if steps == limit and not ends.any(axis=1).all():
         raise TaskError(
             f"an episode went on after max_steps = {limit}; the state has to count its steps, "

@@ -25,4 +25,5 @@ def blaming(what: str) -> Iterator[None]:
         ]
         place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
         reason = str(error).strip().partition("\n")[0][:300]
+        reason = reason or f"in {traceback.extract_tb(error.__traceback__)[-1].name}()"
         raise TaskError(f"{what} raised {type(error).__name__}{place}: {reason}") from error

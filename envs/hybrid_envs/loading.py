@@ -35,6 +35,8 @@ class Source:
     kind: Literal["grid", "other"]
     load: Loader
     is_tested: bool = False  # a built-in grid task, which needs no check and no pool to be read
+    # For a task that the user wrote or set up: the objects and values that tell it from others.
+    identity: tuple[Any, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
 
 
@@ -43,7 +45,7 @@ def find(env: Any) -> Source:
     if isinstance(env, str):
         return _by_id(env)
     if isinstance(env, Task):
-        return Source(type(env).__name__, False, "other", lambda *_: env)
+        return Source(type(env).__name__, False, "other", lambda *_: env, identity=(env,))
     if isinstance(env, gymnasium.Env):
         return _farama(farama.unwrap(env), None)
     if "navix" in sys.modules and isinstance(env, sys.modules["navix"].Environment):
@@ -106,7 +108,14 @@ def _farama(env: Any, env_id: str | None) -> Source:
 
     budget = BUDGETS.get(env.spec.id) if env.spec and is_tested(env) else None
     settings = {"steps": budget} if budget else {}
-    return Source(env_id or type(env).__name__, bool(env_id), "grid", load, tested, settings)
+    identity = () if tested else (own, farama.layouts_digest(own))
+    return Source(
+        env_id or type(env).__name__, bool(env_id), "grid", load, tested, identity, settings
+    )
+
+
+def _is_from(library: str, env: Any) -> bool:
+    return type(env).__module__.startswith(f"{library}.")
 
 
 def _navix(env: Any, env_id: str | None) -> Source:
@@ -134,14 +143,18 @@ def _navix(env: Any, env_id: str | None) -> Source:
     def load(layouts: int, held_out: int, observation: str) -> Task:
         return navix_task.load_navix_task(env, layouts, held_out, observation)
 
-    return Source(env_id or type(env).__name__, bool(env_id), "grid", load, settings=settings)
+    identity = () if env_id and _is_from("navix", env) else (env,)
+    return Source(
+        env_id or type(env).__name__, bool(env_id), "grid", load, False, identity, settings
+    )
 
 
 def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
     task = load_gymnax_task(env, params)
     settings = {"scale_observations": not task.observes_flags}
     name = env_id or type(env).__name__
-    return Source(name, bool(env_id), "other", lambda *_: task, settings=settings)
+    identity = () if env_id and _is_from("gymnax", env) else (env, params)
+    return Source(name, bool(env_id), "other", lambda *_: task, False, identity, settings)
 
 
 @with_standard_settings

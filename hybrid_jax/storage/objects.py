@@ -1,33 +1,29 @@
 """Recording the Python objects that a run was given, and noticing when it is given others."""
 
-import dataclasses
 import functools
 import warnings
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 from hybrid_jax.errors import InputError
 from hybrid_jax.storage.fingerprints import fingerprint
 
 
 class Parts(Protocol):
-    """A dataclass with a field for each object that a user can pass. None means not passed."""
+    """The Python objects that a user has passed."""
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
+    @property
+    def given(self) -> dict[str, Any]:
+        """The objects by name."""
 
     @property
     def needed_again(self) -> list[str]:
         """Names of the objects that must be passed again to reopen a run."""
 
 
-def _given(parts: Parts) -> dict[str, Any]:
-    values = {field.name: getattr(parts, field.name) for field in dataclasses.fields(parts)}
-    return {role: value for role, value in values.items() if value is not None}
-
-
 def name_of(value: Any) -> str:
     """What a user would call the object: the name of the function, or of the object's class."""
-    if isinstance(value, tuple) and value:  # gymnax's (env, params)
+    if isinstance(value, tuple) and value:  # a task with what sets it up
         return name_of(value[0])
     if isinstance(value, functools.partial):
         return name_of(value.func)
@@ -38,7 +34,7 @@ def name_of(value: Any) -> str:
 def describe(parts: Parts) -> dict[str, Any]:
     """The entries `parts`, `objects` and `object_checks` of `run.json`."""
     objects, checks = {}, {}
-    for role, value in _given(parts).items():
+    for role, value in parts.given.items():
         hashes = fingerprint(value)
         objects[role] = {"name": name_of(value), "fingerprint": hashes.whole}
         checks[role] = {"core": hashes.core, "versions": hashes.versions}
@@ -54,7 +50,7 @@ def check(parts: Parts, record: dict[str, Any], run: Path, all_needed: bool) -> 
         run: the run's folder, for messages.
         all_needed: the run has not stored its guide yet, so what made it is needed too.
     """
-    given, recorded = _given(parts), record["objects"]
+    given, recorded = parts.given, record["objects"]
     needed = set(record["parts"]) | (set(recorded) if all_needed else set())
     if needed - set(given) or set(parts.needed_again) - needed:
         wanted = " and ".join(f"{ascii(role)[1:-1]}=" for role in sorted(needed))

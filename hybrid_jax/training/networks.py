@@ -45,20 +45,21 @@ def check_network(network: Any, env: GuidedEnvironment) -> bool:
         policy, value = policies.as_policy(outputs[0]), outputs[1]
         if np.shape(value) != (ROWS,):
             raise InputError(
-                f"{name} gives {ROWS} inputs values of shape {np.shape(value)}, not ({ROWS},)"
+                f"for a batch of {ROWS}, {name} gives values of shape {np.shape(value)}, "
+                f"not ({ROWS},)"
             )
         gives_logits.append(policies.is_logits(policy))
         if not policies.is_logits(policy):
             if (shape := policy.sample(seed=key).shape) != wanted:
                 raise InputError(
-                    f"{name} gives {ROWS} inputs actions of shape {shape}, not {wanted}"
+                    f"for a batch of {ROWS}, {name} gives actions of shape {shape}, not {wanted}"
                 )
         elif isinstance(space, Box):
             raise InputError(f"the actions are continuous, so {name} must return a distribution")
         elif policy.shape != (ROWS, space.count):
             raise InputError(
-                f"the task has {space.count} actions, and {name} gives {ROWS} inputs logits of "
-                f"shape {policy.shape}"
+                f"the task has {space.count} actions, but for a batch of {ROWS}, {name} gives "
+                f"logits of shape {policy.shape}"
             )
 
     jax.eval_shape(try_out, env, jax.ShapeDtypeStruct((2,), np.uint32))

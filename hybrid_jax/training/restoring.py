@@ -15,6 +15,7 @@ from hybrid_jax.guidance.environment import GuidedEnvironment
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.tasks import name_of
 from hybrid_jax.training.program import Program
 
 
@@ -27,9 +28,9 @@ class Restored(NamedTuple):
 
 
 def _checked_parts(folder: RunFolder, objects: Mapping[str, Any]) -> Parts:
-    parts, task = parts_of(objects)
+    parts = parts_of(objects, folder.config)
     folder.check_parts(parts)
-    if task not in (None, folder.config.env):
+    if parts.env and (task := name_of(parts.env)) != folder.config.env:
         raise InputError(f"{folder.path} was trained on {folder.config.env}, not on {task}")
     return parts
 

@@ -32,7 +32,10 @@ def test_sound_tasks_pass():
         (corridor(action_space=Box(1.0, -1.0)), "lower bound"),
         (corridor(reset=lambda self, key: 1 / 0), r"reset raised ZeroDivisionError at test_checks"),
         (corridor(observe=lambda self, s: 1 if s["place"] else 0), "TracerBoolConversionError"),
-        (corridor(observe=lambda self, s: jnp.log(1.0 * s["place"])), "observation is not finite"),
+        (
+            corridor(observe=lambda self, s: jnp.log(1.0 * s["place"])),
+            "observation is not finite, or",
+        ),
         (corridor(observe=lambda self, s: jnp.ones(3)), "never changes"),
         (
             after_step(lambda s, o: (s | {"place": s["place"] / 1}, o)),

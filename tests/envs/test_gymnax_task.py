@@ -7,14 +7,14 @@ import pytest
 from flax import struct
 
 import hybrid_jax
-from hybrid_envs import TaskError
+from hybrid_envs import TaskError, check_task
 from hybrid_jax.errors import InputError
 from support import load_task
 
 gymnax = pytest.importorskip("gymnax")
 from gymnax.environments import environment, spaces  # noqa: E402
 from gymnax.wrappers.compat import LegacyStepAPIWrapper  # noqa: E402
-from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper  # noqa: E402
+from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper, StickyActionWrapper  # noqa: E402
 
 KEY = jax.random.PRNGKey(0)
 QUICK = {"eval_episodes": 32, "quiet": True}
@@ -65,7 +65,7 @@ def played(task, actions):
     return jax.device_get(jax.lax.scan(step, task.reset(KEY), np.array(actions))[1])
 
 
-@pytest.mark.parametrize("wrap", [lambda env: env, LogWrapper, LegacyStepAPIWrapper])
+@pytest.mark.parametrize("wrap", [lambda env: env, LogWrapper, LegacyStepAPIWrapper, Doubled])
 def test_a_time_out_is_no_ending_and_shows_the_state_that_it_reached(wrap):
     env, params = gymnax.make("CartPole-v1")
     params = params.replace(max_steps_in_episode=4, gravity=3.0)
@@ -83,6 +83,46 @@ def test_a_wrappers_step_is_the_one_that_runs():
     _, fallen = played(load_task(Doubled(env), 0), [0] * 12)
     assert cut.reward.tolist() == [2] * 3 and cut.truncated[-1] and not cut.terminated.any()
     assert fallen.terminated.any() and not fallen.truncated.any()
+
+
+def test_captions_see_the_state_that_ends_an_episode_through_wrappers():
+    env, params = gymnax.make("MountainCar-v0")
+    task = load_task(
+        (
+            LogWrapper(StickyActionWrapper(env)),
+            params.replace(goal_position=-2.0, goal_velocity=-1.0),
+        ),
+        0,
+    )
+    last, outcome = task.step(task.reset(KEY), 2, KEY)
+    assert outcome.terminated and task.own_state(last).env_state.env_state.time == 1
+
+
+def test_an_older_is_terminal_does_not_end_at_the_time_limit():
+    class Older(Darts):
+        def step_env(self, key, state, action, params):
+            seen, state, reward, *_ = super().step_env(key, state, action, params)
+            return seen, state, reward, self.is_terminal(state, params), {}
+
+        def is_terminal(self, state, params):
+            return state.time >= params.max_steps_in_episode
+
+    _, outcome = played(load_task(Older(), 0), [[0.0, 0.0]])
+    assert outcome.truncated[0] and not outcome.terminated[0]
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [((100, 200, 1), "outside its Discrete space"), ((0, 1, 2), "says 0 to 1")],
+)
+def test_an_observation_outside_a_space_that_we_rely_on_is_named(parts, message):
+    class Mislabelled(Darts):
+        def observation_space(self, params):
+            low, high, sides = parts
+            return spaces.Dict({"aim": spaces.Box(low, high, (2,)), "side": spaces.Discrete(sides)})
+
+    with pytest.raises(TaskError, match=message):
+        check_task(Mislabelled())
 
 
 def test_a_fallen_pole_is_no_success():

@@ -14,9 +14,10 @@ import hybrid_jax
 from hybrid_envs import TaskError
 from hybrid_envs.minigrid.families import inherited_family
 from hybrid_envs.minigrid.farama import make_farama
+from hybrid_jax.assembly import assemble, configure
 from hybrid_jax.errors import InputError
 from own_tasks import Room
-from support import load_task
+from support import TINY, load_task
 
 
 class Trap(envs.DoorKeyEnv):
@@ -182,6 +183,48 @@ def test_the_users_object_and_random_generators_are_left_as_they_were():
 def test_the_way_of_winning_is_read_from_the_episodes():
     assert load_task(Errand(), 16).family.name == "Fetch"
     assert load_task(envs.DoorKeyEnv(size=7), 16).family.name == "DoorKey"
+
+
+class Level(Room):
+    def __init__(self, lava=0):
+        super().__init__()
+        self.lava = lava
+
+    def set_lava(self, lava):  # which makes the option look like state that changes
+        self.lava = lava
+
+    def furnish(self):
+        for thing in [Goal(), *(Lava() for _ in range(self.lava))]:
+            self.place_obj(thing)
+
+
+def test_a_task_that_was_edited_under_its_id_is_not_taken_for_the_old_one(registered, tmp_path):
+    env_id = registered("Level-v0", Level, kwargs={"lava": 1})
+    hybrid_jax.train(**TINY | {"env": env_id}, out=tmp_path, quiet=True)
+    assert hybrid_jax.load_agent(tmp_path).subgoal is None
+    gymnasium.registry[env_id].kwargs["lava"] = 2
+    with pytest.raises(InputError, match="other code or settings"):
+        hybrid_jax.evaluate(tmp_path)
+
+
+class TwoLocks(Room):
+    def furnish(self):
+        for column, colour in ((3, "red"), (6, "blue")):
+            self.grid.vert_wall(column, 0)
+            self.put_obj(Door(colour, is_locked=True), column, 2)
+            self.put_obj(Key(colour), column - 1, 5)
+        self.put_obj(Goal(), 7, 7)
+
+    def place_agent(self):
+        super().place_agent(size=(3, 9))
+
+
+def test_behind_two_locks_the_plan_opens_the_first_and_the_run_says_so():
+    with pytest.warns(UserWarning, match="in 100% of TwoLocks's layouts"):
+        _, recording = assemble(
+            *configure(None, {"env": TwoLocks(9), "layouts": 4, "eval_episodes": 1})
+        )
+    assert recording.family == "DoorKey"
 
 
 def test_the_listed_ids_are_all_that_faramas_built_in_classes_have():

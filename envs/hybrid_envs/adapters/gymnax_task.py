@@ -14,6 +14,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
+from hybrid_envs.adapters.gymnax_wrappers import innermost, without_resets
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.task import LONGEST_EPISODE, Box, Discrete, Outcome, Task
 
@@ -58,6 +59,22 @@ class _Source:
         is_base = owner is not None and owner.__module__ == "gymnax.environments.environment"
         return is_base and "step" not in vars(self.env) and hasattr(self.env, "is_truncated")
 
+    @property
+    def shows_last_state(self) -> bool:
+        return all(hasattr(innermost(self.env), name) for name in ("step_env", "reset_env"))
+
+    @functools.cached_property
+    def ends_at_time_limit(self) -> bool:
+        """Whether it is written for gymnax before 1.1, whose `is_terminal` includes the limit."""
+        kinds = type(innermost(self.env)).__mro__
+        own = {
+            name
+            for kind in kinds
+            if not kind.__module__.startswith("gymnax")
+            for name in vars(kind)
+        }
+        return "is_terminal" in own and "is_terminated" not in own
+
 
 def _one_hot(space: Any, observation: Any) -> Any:
     """The observation as floats, with each part that `space` calls discrete as a one-hot vector."""
@@ -67,7 +84,8 @@ def _one_hot(space: Any, observation: Any) -> Any:
     if isinstance(parts, tuple | list) and type(observation) in (tuple, list):
         return [_one_hot(*pair) for pair in zip(parts, observation, strict=True)]
     if hasattr(space, "n") and jnp.issubdtype(getattr(observation, "dtype", float), jnp.integer):
-        return jax.nn.one_hot(observation, space.n)
+        is_inside = (observation >= 0) & (observation < space.n)  # or it would be all zeros
+        return jnp.where(is_inside[..., None], jax.nn.one_hot(observation, space.n), jnp.nan)
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), observation)
 
 
@@ -123,18 +141,15 @@ class GymnaxTask(Task):
             observation, own, reward, ended, cut, info = self._whole_step(state, action, key)
         cut = cut | (time >= jnp.maximum(self.max_steps, LONGEST_EPISODE))
         ended, cut = (_single(flag, "an ending flag").astype(bool) for flag in (ended, cut))
+        ended = ended & ~cut if self.source.ends_at_time_limit else ended
         success = next((info[name] for name in SUCCESS_KEYS if name in info), None)
         if success is not None:
-            success = _single(success, "success").astype(bool) & (ended | cut)
+            success = (_single(success, "success") >= 1) & (ended | cut)
         outcome = Outcome(_single(reward, "the reward").astype(jnp.float32), ended, cut, success)
         return self._typed(GymnaxState(own, observation, time)), outcome
 
     def _whole_step(self, state: GymnaxState, action: Array, key: PRNGKeyArray) -> tuple:
-        """Through a wrapper's or a subclass's `step`, which gives a new episode when one ends.
-
-        The state that ended it is then lost, so the one before stands in for it. The same goes for
-        the observation, unless `info` has the final one.
-        """
+        """Through a wrapper's or a subclass's `step`, which gives a new episode when one ends."""
         observation, own, reward, *flags, info = self.source.env.step(
             key, state.own, action, self.params
         )
@@ -146,11 +161,12 @@ class GymnaxTask(Task):
             cut = jnp.logical_and(flags[0], state.time + 1 >= self.max_steps)
             ended = jnp.logical_and(flags[0], ~cut)
         over = _single(jnp.logical_or(ended, cut), "an ending flag")
-        final = info.get("final_observation")
-        if jax.tree.map(jnp.shape, final) != jax.tree.map(jnp.shape, observation):
-            final = state.observation
+        if self.source.shows_last_state:
+            last = without_resets(self.source.env).step(key, state.own, action, self.params)[:2]
+        else:  # the step before has to stand in
+            last = info.get("final_observation", state.observation), state.own
         observation, own = jax.tree.map(
-            lambda last, new: jnp.where(over, last, new), (final, state.own), (observation, own)
+            lambda last, new: jnp.where(over, last, new), tuple(last), (observation, own)
         )
         return observation, own, reward, ended, cut, info
 
@@ -161,6 +177,11 @@ class GymnaxTask(Task):
         return _one_hot(self.source.observations, observation)
 
     def own_state(self, state: Any) -> Any:
+        if not self.source.shows_last_state:
+            raise TaskError(
+                "captions need the state that ends an episode, which this step does not show; "
+                "give the environment step_env and reset_env, as gymnax's have"
+            )
         return state.own
 
     def with_time_limit(self, steps: Int[Array, ""]) -> "GymnaxTask":

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
@@ -58,6 +59,18 @@ def span_of(task: GridTask) -> int:
         corner_to_corner = task.layouts.size.height + task.layouts.size.width - 6
         longest = walks.max(initial=corner_to_corner, where=walks < w.UNREACHABLE)
     return distances.CELL * max(int(longest), 4)
+
+
+def uncovered_share(task: GridTask) -> float:
+    """The share of first states whose target lies behind a locked door that no plan opens."""
+
+    def is_cut_off(start: Any) -> Array:
+        world = task.world(start)
+        target = w.thing_in_role(task.layouts, world, w.TARGET)[1]
+        walk = distances.walking(task.layouts, world, world.position[None], jnp.maximum(target, 0))
+        return (target >= 0) & (walk[0] >= w.UNREACHABLE)
+
+    return float(jax.jit(jax.vmap(is_cut_off))(task.starts).mean())
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Reading scenes from Farama's own environments, and from subclasses of them."""
 
 import copy
+import hashlib
 import inspect
 import random
 from collections.abc import Iterable
@@ -22,6 +23,7 @@ from hybrid_envs.minigrid.world import BOXED, CARRIED, GONE, Scene, Size
 TERRAIN = {"wall": cells.WALL, "lava": cells.LAVA, "floor": cells.TILE}
 MOST_CELLS = 100 * 100
 MOST_THINGS = 1000
+DIGESTED_LAYOUTS = 64
 
 # These watch or reshape an episode, and change neither what happens nor what can be seen.
 HARMLESS_WRAPPERS = (
@@ -122,6 +124,22 @@ def reset(env: Any, seed: int) -> Any:
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])
+
+
+def layouts_digest(env: Any) -> str:
+    """A hash of the first layouts, the time limit and the view."""
+    env, digest = private_copy(env), hashlib.sha256()
+    for seed in range(DIGESTED_LAYOUTS):
+        reset(env, seed)
+        numbers = (
+            *env.agent_pos,
+            env.agent_dir,
+            env.max_steps,
+            env.agent_view_size,
+            env.see_through_walls,
+        )
+        digest.update(env.grid.encode().tobytes() + np.array(numbers, "<i8").tobytes())
+    return digest.hexdigest()
 
 
 def things_of(env: Any) -> list[Any]:

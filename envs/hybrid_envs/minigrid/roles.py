@@ -44,6 +44,15 @@ def cast(scene: Scene, rooms: UInt8[np.ndarray, "cell"], stride: int) -> list[in
             if door not in unlocked and sides & near.keys() and sides & far.keys()
             for k in keys
         ]
+        # Behind several locked doors, the first on the way is the lock, if its key is at hand.
+        whole_way = _routes(int(rooms[scene.position]), doors | passages).get(
+            room_of(scene.target), []
+        )
+        first = next((door for door in whole_way if door in doors.keys() - unlocked.keys()), None)
+        if not pairs and first is not None:
+            pairs = [
+                (False, False, first, k) for k in keys if colour(what[k]) == colour(what[first])
+            ]
         if pairs:
             _, _, lock, key = min(pairs)
             route = near[room_of(key)]
