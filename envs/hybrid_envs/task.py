@@ -1,6 +1,7 @@
 """What the library needs of a task: a reset, a step, an observation and an action space."""
 
 import dataclasses
+import inspect
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import jax
@@ -104,6 +105,12 @@ class Task(struct.PyTreeNode):
 
         @property
         def max_steps(self) -> Any: ...
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        inherited = getattr(cls, "__dataclass_fields__", {}).keys()
+        for name in (inherited & vars(cls).keys()) - inspect.get_annotations(cls).keys():
+            raise TaskError(f"{cls.__name__}.{name} needs an annotation to replace its parent's")
+        super().__init_subclass__(**options)
 
     def reset(self, key: PRNGKeyArray) -> Any:
         """The first state of an episode."""

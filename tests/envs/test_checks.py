@@ -71,3 +71,11 @@ def test_a_fault_of_the_task_is_named(task, message):
 def test_a_fault_of_the_captioner_is_named(captioner, message):
     with pytest.raises(TaskError, match=message):
         check_task(Corridor(), captioner)
+
+
+def test_an_option_that_a_dataclass_would_ignore_is_refused():
+    class Short(Corridor):
+        length: int = 3
+
+    with pytest.raises(TaskError, match="Long.length needs an annotation"):
+        type("Long", (Short,), {"length": 7})
