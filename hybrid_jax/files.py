@@ -1,6 +1,8 @@
 """Reading what users type, and writing so that a crash never leaves half a file."""
 
+import json
 import os
+import re
 import uuid
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from hybrid_jax.errors import InputError, one_line
 
 MOST_YAML_BYTES = 250_000  # of a file, and of its content once aliases are written out
 MOST_YAML_DEPTH = 20
+# A space that YAML does not take for one, in a line's indent or after its key.
+ODD_SPACE = re.compile(r" *+(?:-|[\w-]++:)?[\xa0\u2000-\u200a\u202f\u3000]")
 
 
 def cache_folder() -> Path:
@@ -82,11 +86,25 @@ def _check_aliases(content: Any) -> None:
 def _parse_yaml(data: bytes) -> dict[str, Any]:
     if len(data) > MOST_YAML_BYTES:
         raise ValueError(f"it is larger than the limit of {MOST_YAML_BYTES:,} bytes")
-    content = yaml.load(data, _TextLoader)
+    try:
+        content = yaml.load(data, _TextLoader)
+    except yaml.MarkedYAMLError:
+        if cause := _odd_space(data):
+            raise ValueError(cause) from None
+        raise
     if not isinstance(content, dict):
-        raise ValueError("expected lines of the form 'key: value'")
+        raise ValueError(_odd_space(data) or "expected lines of the form 'key: value'")
     _check_aliases(content)
     return content
+
+
+def _odd_space(data: bytes) -> str | None:
+    """The likely cause of a syntax error in text that was pasted from a web page."""
+    lines = data.decode(json.detect_encoding(data), errors="replace").split("\n")
+    for number, line in enumerate(lines, 1):
+        if ODD_SPACE.match(line):
+            return f"line {number} has a non-breaking or other special space; type a plain one"
+    return None
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:

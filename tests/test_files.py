@@ -97,3 +97,9 @@ def test_an_unknown_name_of_any_size_gets_a_short_message():
     for name in ("seed" * 10**7, nested):
         assert len(str(unknown("setting", name, ["seeds"]))) < 150
     assert "did you mean 'seeds'?" in str(unknown("setting", "sseds", ["steps", "seeds"]))
+
+
+@pytest.mark.parametrize("text", ["seeds:\xa02", "seeds:\xa02\nseed: 1", "seed: 1\nseeds:\xa02"])
+def test_a_non_breaking_space_after_a_key_is_named(text, tmp_path):
+    with pytest.raises(InputError, match="line [12] has a non-breaking"):
+        load(tmp_path, text.encode())

@@ -1,6 +1,7 @@
 """The paper's Table 2: a planner on its own, writing free text."""
 
 import dataclasses
+import itertools
 import re
 import statistics
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ from hybrid_jax.tasks import built_in_agendas
 
 GRADED_STEPS = 12  # as in the paper. Coverage would reward a plan for being longer
 _STOPWORD = re.compile("the|and|for|from|with|into|onto|then|that|this|you|your")
+_NEGATION = re.compile(r"\b(?:not|never|cannot|dont|avoid|no need)\b|n['’]t\b")
+_CLAUSE_BREAK = re.compile(r"[,;.(]|\b(?:and|but|then)\b")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,8 +44,16 @@ def _content_words(text: str) -> set[str]:
     return {word for word in re.findall(r"\w{3,}", text.lower()) if not _STOPWORD.fullmatch(word)}
 
 
+def _before_negation(step: str) -> str:
+    """The clauses of a step, up to the first that is negated."""
+    clauses = _CLAUSE_BREAK.split(step.lower())
+    return " ".join(itertools.takewhile(lambda clause: not _NEGATION.search(clause), clauses))
+
+
 def matches(truth: str, step: str) -> bool:
-    """Whether `step` holds at least half of the content words of `truth`."""
+    """Whether `step` holds at least half of the content words of `truth`, and not negated."""
+    if not _NEGATION.search(truth.lower()):  # a truth such as "avoid the lava" asks for one
+        step = _before_negation(step)
     wanted, said = _content_words(truth), _content_words(step)
     return bool(wanted) and 2 * len(wanted & said) >= len(wanted)
 
@@ -93,7 +104,8 @@ def audit(
         quiet: show no progress.
 
     Returns:
-        The figures by name. `can_be_carried_out` is None for a file, whose rules we do not know.
+        The figures by name. `can_be_carried_out` is None for a file, whose rules we do not know,
+        and `median_tokens` if the server counts none.
 
     Example:
         audit("ollama:qwen2.5:14b")["mean_coverage"]
@@ -104,7 +116,7 @@ def audit(
         items = read_json(Path(tasks).expanduser(), _TaskFile).tasks
     else:
         items = [AuditTask(s.task, s.caption, solve(s)) for s in subgoals]
-    template = load_prompts(prompts, free_text=True).plan
+    template = load_prompts(prompts, free_text=True, used=("plan",)).plan
     texts = [
         fill(
             template, task=item.task, state=item.state, options=", ".join(sorted(item.ground_truth))
@@ -119,6 +131,7 @@ def audit(
     plans = [plan[:GRADED_STEPS] for plan in whole_plans]
     graded = [(item.ground_truth, plan) for item, plan in zip(items, plans, strict=True)]
     lengths = [len(plan) for plan in plans if plan]
+    tokens = [reply.tokens for reply in replies if reply.tokens]  # 0 if the server did not say
     workable = list(map(can_be_carried_out, subgoals, whole_plans, subgoals.values()))
     return {
         "tasks": len(items),
@@ -129,7 +142,7 @@ def audit(
         "mean_coverage": statistics.mean(coverage(*pair) for pair in graded),
         "mean_extraneous": statistics.mean(extraneous(*pair) for pair in graded),
         "can_be_carried_out": statistics.mean(workable) if workable else None,
-        "median_tokens": statistics.median(reply.tokens for reply in replies),
+        "median_tokens": statistics.median(tokens) if tokens else None,
         "median_seconds": statistics.median(reply.seconds for reply in replies),
         "total_seconds": sum(reply.seconds for reply in replies),
     }

@@ -17,7 +17,7 @@ from hybrid_jax.authoring import embeddings
 from hybrid_jax.authoring.controls import scripted_plan
 from hybrid_jax.authoring.formats import read_json
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
-from hybrid_jax.authoring.prompts import fill, load_prompts
+from hybrid_jax.authoring.prompts import FIELDS, fill, load_prompts
 from hybrid_jax.authoring.recording import (
     MINILM,
     TRIGGERS,
@@ -87,14 +87,16 @@ def precompute(
         raise unknown("value of plans", plans, PLANS)
     if keep_ungrounded and not free_text:
         raise InputError("--keep-ungrounded needs --free-text")
+    if free_text and plans == "scripted":
+        raise InputError("--plans scripted asks for no plans, so leave out --free-text")
     check_count("max_tokens", max_tokens, 10**6)
     check_count("embedding_size", embedding_size, 384, least=0)
     began, out = time.perf_counter(), Path(out).expanduser()
     _stored_guide(out)  # refuses a folder that cannot be used
     agenda = agenda_for(env, captioner)
-    templates = load_prompts(prompts, free_text)
-    new_wordings = free_text and plans != "scripted"
-    needs_minilm = _is_sure_to_need_minilm(agenda, embedding_size, new_wordings)
+    used = ("score", "done") if plans == "scripted" else tuple(FIELDS)
+    templates = load_prompts(prompts, free_text, used)
+    needs_minilm = _is_sure_to_need_minilm(agenda, embedding_size, free_text)
     # What would fail after the last call is tried before the first.
     if embedder is not None:
         embeddings.embed(embedder, agenda.phrases)

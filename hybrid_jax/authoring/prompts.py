@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from hybrid_jax.errors import InputError, one_line, unknown
@@ -47,6 +48,7 @@ FIELDS = {
     "done": ("subgoal", "state"),
 }
 MAX_PROMPT_CHARACTERS = 200_000
+_HINT = "; add it, or quote the prompt if a # has cut it short"
 _FIELD = re.compile(r"\{(\w+)\}")
 
 
@@ -63,7 +65,7 @@ class Prompts:
         for kind, fields in FIELDS.items():
             template = getattr(self, kind)
             if not isinstance(template, str) or "{state}" not in template:
-                raise InputError(f"the {kind} prompt must be text that holds {{state}}")
+                raise InputError(f"the {kind} prompt must be text that holds {{state}}{_HINT}")
             if len(template) > MAX_PROMPT_CHARACTERS:
                 raise InputError(
                     f"the {kind} prompt has {len(template):,} characters; "
@@ -75,6 +77,8 @@ class Prompts:
                 )
             for field in set(_FIELD.findall(template)) - set(fields):
                 raise unknown(f"field in the {kind} prompt", field, fields)
+            if kind in ("score", "done") and "{subgoal}" not in template:
+                raise InputError(f"the {kind} prompt must hold {{subgoal}}{_HINT}")
 
 
 FREE_TEXT = Prompts(
@@ -82,12 +86,16 @@ FREE_TEXT = Prompts(
 )
 
 
-def load_prompts(path: str | Path | None, free_text: bool) -> Prompts:
-    """The defaults, with those that a YAML file replaces."""
+def load_prompts(
+    path: str | Path | None, free_text: bool, used: Collection[str] = FIELDS
+) -> Prompts:
+    """The defaults, with those that a YAML file replaces. It must replace one that is `used`."""
     replaced = read_yaml(path) if path else {}
     try:
         for kind in replaced.keys() - FIELDS.keys():
             raise unknown("prompt", kind, FIELDS)
+        if path and not replaced.keys() & set(used):
+            raise InputError(f"it has no {' or '.join(used)} prompt, and no other is used here")
         return dataclasses.replace(FREE_TEXT if free_text else Prompts(), **replaced)
     except InputError as error:
         raise InputError(f"{one_line(path)}: {error}") from None

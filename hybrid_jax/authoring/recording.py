@@ -89,6 +89,10 @@ class Recording(_Record):
             "done": one_line(self.done.source, 200),
         }
 
+    def is_calibrated(self, calibrate: bool | None) -> bool:
+        """Whether the setting `calibrate` calibrates these scores. Unset, it does an LLM's."""
+        return self.scores.source == "llm" if calibrate is None else calibrate
+
     def phrases(self, agenda: Agenda) -> list[str]:
         """Everything that the policy may be told: the subgoals' phrases, and free-text steps."""
         free_text = [step for plan in self.plans for step in plan.steps if step in self.grounding]

@@ -3,6 +3,9 @@
 import dataclasses
 import statistics
 
+from scipy.optimize import isotonic_regression
+
+from hybrid_envs.captions import NEAREST
 from hybrid_jax.authoring.recording import Answer, Recording
 from hybrid_jax.errors import one_line
 
@@ -17,7 +20,7 @@ class Vetting:
     replies: int
     malformed: int
     rank_correlation: dict[str, float | None]  # of scores with true progress; None if constant
-    done_agreement: float  # the share of done flags that equal the environment's events
+    done_agreement: float  # the share of done flags that are well formed and equal the events
     calls: int  # made now, not read from the cache
     tokens: int
     seconds: float
@@ -39,6 +42,8 @@ class Vetting:
         lines += ["", "Rank correlation of scores with true progress"]
         for name, value in self.rank_correlation.items():
             lines.append(f"  {name}: {'none, all are equal' if value is None else f'{value:.2f}'}")
+        lines += [f"Warning: {message}" for message in erased_scores(self.recording, None)]
+        tokens = "not reported" if self.calls and not self.tokens else self.tokens
         probes = f"; cached answers checked: {self.probes}" if self.probes else ""
         lines += [
             "",
@@ -47,8 +52,7 @@ class Vetting:
             f"Malformed replies: {self.malformed} of {self.replies} "
             f"({self.malformed / self.replies:.0%}); none is used",
             *self.remarks,
-            f"LLM calls: {self.calls}; tokens out: {self.tokens}; time: {self.seconds:.1f} s"
-            + probes,
+            f"LLM calls: {self.calls}; tokens out: {tokens}; time: {self.seconds:.1f} s" + probes,
         ]
         return "\n".join(one_line(line, 10_000) for line in lines)
 
@@ -56,6 +60,25 @@ class Vetting:
 def is_done(answer: Answer) -> bool:
     """The done flag of an answer. A malformed one counts as not done."""
     return answer.value is not None and answer.value > THRESHOLD
+
+
+def _is_flat_once_calibrated(row: list[Answer]) -> bool:
+    values = [answer.value for answer in row[NEAREST:] if answer.value is not None]
+    return bool(values) and len(isotonic_regression(values, increasing=False).blocks[:-1]) == 1
+
+
+def erased_scores(recording: Recording, calibrate: bool | None) -> list[str]:
+    """A warning, if calibration leaves some subgoals with one score for every distance."""
+    if not recording.is_calibrated(calibrate) or recording.scores.source == "zero":
+        return []
+    rows = recording.scores.by_subgoal
+    flat = [one_line(repr(name), 80) for name in rows if _is_flat_once_calibrated(rows[name])]
+    if not flat:
+        return []
+    return [
+        f"the scores of {', '.join(flat)} do not fall with distance, so calibration makes them "
+        "flat and nothing of them is used; change the score prompt or the model"
+    ]
 
 
 def _rank_correlation(row: list[Answer]) -> float | None:
@@ -73,7 +96,11 @@ def vet(recording: Recording, calls: int, tokens: int, seconds: float) -> Vettin
         answer.value is None for row in (*scores.values(), *done.values()) for answer in row
     ]
     malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
-    agrees = [is_done(answer) == (i == 0) for row in done.values() for i, answer in enumerate(row)]
+    agrees = [
+        answer.value is not None and is_done(answer) == (i == 0)
+        for row in done.values()
+        for i, answer in enumerate(row)
+    ]
     ranks = {name: _rank_correlation(row) for name, row in scores.items()}
     return Vetting(
         recording,

@@ -4,6 +4,7 @@ A pattern here never has two ways to match the same run of characters (`*+` give
 so reading takes time in proportion to the reply's length.
 """
 
+import itertools
 import json
 import math
 import re
@@ -30,7 +31,7 @@ _NOT_A_SCORE = re.compile(
 )
 
 _YES = r"yes|done|true"
-_NO = r"not (?:yet )?done|not (?:yet|quite|really)|no(?! idea| way to)|continue|false"
+_NO = r"not (?:yet )?done|not (?:yet|quite|really)|no(?! idea| way to| doubt)|continue|false"
 _VERDICT = re.compile(rf"{_LABEL}(?:(?P<no>{_NO})|{_YES})(?![^\W_]|['’]\w|\?)(?P<rest>.*)")
 _YES_WORDS, _NO_WORDS = ("yes", "done", "true"), ("no", "not", "continue", "false")
 
@@ -47,6 +48,9 @@ def _verdict(answer: str) -> bool | None:
         return None
     said_yes = not opening["no"]
     if re.match(rf"\W*+(?:(?:or|and)\W*+)?(?:{_NO if said_yes else _YES})\b", opening["rest"]):
+        return None
+    # As in "No two ways about it, yes", where "no" belongs to the next word.
+    if opening["no"] == "no" and re.match(r" \w[^.]*\byes\b", opening["rest"]):
         return None
     return said_yes
 
@@ -110,9 +114,21 @@ def read_score(reply: Reply) -> float | None:
     return value / whole
 
 
-# JSON opens the reply, or follows on a line of its own or after a label such as "Plan:".
+# A list opens the reply, or follows on a line of its own or after a label such as "Plan:".
 _JSON_START = re.compile(
-    r'\A(?=\{|\[(?!\d++\] ))|^(?:[\w ]{0,40}+:)?[^\S\n]*+(?=[\[{]\s*+")', re.MULTILINE
+    r"\A(?=\{|\[(?!\d++\] ))"
+    r"""|^(?:[\w ]{0,40}+[:=])?[^\S\n]*+(?=(?:\[\s*+\{|[\[{])\s*+["'])""",
+    re.MULTILINE,
+)
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?P<single>(?:[^'\\]|\\.)*+)'?""")
+_PLAN_KEYS = ("plan", "steps", "subgoals")
+_STEP_KEYS = ("action", "subgoal", "command", "description", "text", "step")
+_INLINE_NUMBER = re.compile(r"(?<!\S)(?<!\d, )(?:step )?(\d{1,3})[.):]\s", re.I)  # not "(1, 2) "
+_ARROW = re.compile(r"--?>|=>|→")
+_REFUSAL = re.compile(
+    r"(?:sorry|unfortunately|as an ai|i(?:['’]m| am) (?:sorry|afraid|unable|not able)"
+    r"|i (?:apologi[sz]e|can['’]?t|cannot|won['’]t|(?:do not|don['’]t) (?:know|have)))\b",
+    re.I,
 )
 _FENCE = re.compile(r"```(\w*+)")
 _LIST_MARK = re.compile(
@@ -133,21 +149,64 @@ _PROSE = re.compile(r"(?:the|this|there|so|to|since|given)\b", re.I)  # no comma
 _DELIBERATION = re.compile(r"\b(?:i|we|let me|let's|okay|alright|hmm+|wait,|maybe|the user)(?!\w)")
 
 
+def _double_quoted(string: re.Match) -> str:
+    single = string["single"]
+    return string[0] if single is None else json.dumps(single.replace("\\'", "'"))
+
+
+def _step_text(step: object) -> str | None:
+    """A step that is a text, or an object such as {"step": 1, "action": "go to the goal"}."""
+    if not isinstance(step, dict):
+        return step if isinstance(step, str) else None
+    texts = {key.lower(): value for key, value in step.items() if isinstance(value, str)}
+    command = next((texts[key] for key in _STEP_KEYS if key in texts), None)
+    return command and f"{command} {texts.get('object', texts.get('target', ''))}"
+
+
 def _json_steps(text: str) -> list[str] | None:
+    """The steps of the JSON or Python list that opens the text."""
     try:
-        steps, _ = json.JSONDecoder().raw_decode(text)
+        steps, _ = json.JSONDecoder().raw_decode(_STRING.sub(_double_quoted, text))
     except (ValueError, RecursionError):
         return None
-    steps = steps.get("plan") if isinstance(steps, dict) else steps
-    return steps if isinstance(steps, list) and all(isinstance(s, str) for s in steps) else None
+    if isinstance(steps, dict):
+        steps = next((steps[key] for key in _PLAN_KEYS if key in steps), None)
+    texts = list(map(_step_text, steps)) if isinstance(steps, list) else [None]
+    return None if None in texts else list(filter(None, texts))
+
+
+def _split_line(line: str) -> list[str]:
+    """The steps of a line such as "1. a 2. b" or "a -> b". Any other line stays whole."""
+    starts: list[int] = []
+    for number in _INLINE_NUMBER.finditer(line):
+        if int(number[1]) == len(starts) + 1:
+            starts.append(number.start())
+    if len(starts) > 1:
+        parts = [line[start:end] for start, end in itertools.pairwise([0, *starts, len(line)])]
+    else:
+        parts = [line]
+    return [step.strip(" ,;") for part in parts for step in _ARROW.split(part) if step.strip()]
+
+
+def _lines(text: str) -> list[str]:
+    """The lines of a reply, and a line for each step if one line holds the whole list."""
+    lines = [line.strip() for line in text.splitlines()]
+    listing = [i for i, x in enumerate(lines) if _LIST_MARK.match(x) or len(_split_line(x)) > 1]
+    if len(listing) == 1 and not _REMARK.match(line := lines[listing[0]]):
+        lines[listing[0] : listing[0] + 1] = _split_line(line)
+    return lines
 
 
 def _listed_steps(text: str, cut_off: bool) -> list[str] | None:
     """A step for each line, without headings and remarks."""
-    steps = []
-    for line in map(str.strip, text.splitlines()[: -1 if cut_off else None]):
+    steps, lines = [], _lines(text)
+    if _REFUSAL.match(text) and not any(map(_LIST_MARK.match, lines)):
+        return None
+    for line in lines[: -1 if cut_off else None]:
         mark = _LIST_MARK.match(line)
-        if not mark and (line.rstrip("*").endswith(":") or _REMARK.match(line)):
+        if not mark and (
+            line.rstrip("*").endswith(":") or _REMARK.match(line) or _REFUSAL.match(line)
+        ):
             continue
         step = line[mark.end() :] if mark else line
         label = _ORDER_LABEL.match(step)
@@ -160,7 +219,7 @@ def _listed_steps(text: str, cut_off: bool) -> list[str] | None:
 
 
 def read_plan(reply: Reply) -> list[str] | None:
-    """Every step of a JSON list, or of a text with a step on each line."""
+    """Every step of a JSON or Python list, or of a text that lists steps."""
     text = answer_of(reply)
     if start := _JSON_START.search(text):
         is_draft = reply.cut_off and start.start() > 0  # a list in the middle of reasoning

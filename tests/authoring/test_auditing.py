@@ -57,3 +57,28 @@ def test_the_audit_sees_a_key_that_is_put_down(tmp_path):
     assert audit(key, "put down the key", unlock, goal)["can_be_carried_out"] == 0
     long = audit(*["Turn left"] * 10, key, unlock, goal)
     assert long["can_be_carried_out"] == 1 / long["tasks"] and long["plans_cut_to_12_steps"] == 1
+
+
+def test_a_negated_step_gets_no_credit():
+    assert not coverage(
+        TRUTH, ["Do not pick up the key", "Never unlock the door", "Don’t go to the goal"]
+    )
+    assert coverage(["go to the goal"], ["Go to the goal, not the lava"]) == 1
+    assert coverage(["avoid the lava"], ["Do not step on lava"]) == 1
+
+
+def test_a_refusal_is_no_plan_and_uncounted_tokens_are_no_figure(tmp_path):
+    class Refusing:
+        identity = {"model": "scripted refusal"}
+
+        def ask(self, request):
+            return Reply("I'm sorry, but I can't help with that.")
+
+    results = hybrid_jax.audit(Refusing(), cache=tmp_path, quiet=True)
+    assert results["parse_rate"] == 0 and results["median_tokens"] is None
+
+
+def test_prompts_that_the_audit_would_not_use_are_refused(tmp_path):
+    (tmp_path / "prompts.yaml").write_text("score: '{subgoal} {state}'")
+    with pytest.raises(ValueError, match="has no plan prompt"):
+        hybrid_jax.audit(Scripted([]), prompts=tmp_path / "prompts.yaml")

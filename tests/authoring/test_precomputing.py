@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import hybrid_jax
+from hybrid_jax.authoring.recording import SHIPPED, shipped_recording
+from hybrid_jax.authoring.vetting import erased_scores
 from hybrid_jax.errors import InputError, LLMError
 from hybrid_jax.language.llm import Reply
 from support import TINY
@@ -239,3 +241,26 @@ def test_a_killed_precompute_loses_no_answer_and_two_may_run_at_once(server, tmp
     assert [json.loads(path.read_text())["reply"]["text"] for path in cache.glob("*.json")] == [
         "yes"
     ] * 33
+
+
+@pytest.mark.parametrize("score", [lambda _: "Yes", lambda text: "yes" if "far" in text else "no"])
+def test_scores_that_calibration_would_erase_are_named(record, score):
+    last_warning = str(record(Mock(score=score))).partition("Warning: ")[2]
+    assert all(repr(name) in last_warning for name in (KEY, UNLOCK, GOAL))
+
+
+def test_no_shipped_guide_has_scores_that_calibration_erases():
+    guides = [shipped_recording(path.stem) for path in SHIPPED.glob("*.json")]
+    assert guides and not any(erased_scores(guide, True) for guide in guides)
+
+
+def test_a_malformed_done_flag_agrees_with_nothing(record):
+    assert record(Mock(score=lambda text: "Hm" if "already" in text else "no")).done_agreement == 0
+
+
+def test_what_would_have_no_effect_is_refused(record, tmp_path):
+    with pytest.raises(InputError, match="leave out --free-text"):
+        record(Mock(), plans="scripted", free_text=True)
+    (tmp_path / "prompts.yaml").write_text("score: Rate {state} for step #1, {subgoal}")
+    with pytest.raises(InputError, match="must hold {subgoal}.*#"):
+        record(Mock(), prompts=tmp_path / "prompts.yaml")

@@ -60,7 +60,8 @@ def test_a_number_that_was_cut_off_is_malformed():
         ),
         *((text, 0) for text in ("NOT DONE", "Not yet done", "CONTINUE", "No, it is not done")),
         *((text, 0) for text in ("'No'", "Not quite", "__no__")),
-        *((text, None) for text in ("No idea", "Not sure", "Yes and no")),
+        *((text, None) for text in ("No idea", "Not sure", "Yes and no", "No doubt, yes.")),
+        ("No question about it, yes", None),
         *(
             (text, None)
             for text in ("DON'T STOP", "DONE or CONTINUE", "Done? Hardly", "Nothing", "UNDONE", "")
@@ -105,6 +106,16 @@ def test_token_probabilities_count_only_when_they_are_of_a_verdict(text, first_t
         ('Plan: ["a", "b"]', ["a", "b"]),
         ("## Plan\r\n[1] a\r\n---\r\n[2] b", ["a", "b"]),
         ("Step 1 - a\nSubgoal 2: b\nGo to: [1, 2]", ["a", "b", "Go to: [1, 2]"]),
+        ("1. a 2. b 3. c", ["a", "b", "c"]),
+        ("Here is the plan: 1) a, 2) go to (1, 3) now", ["a", "go to (1, 3) now"]),
+        ("Plan: a -> b → c", ["a", "b", "c"]),
+        ("1. a -> it is held\n2. go to row 2. Stop", ["a -> it is held", "go to row 2. Stop"]),
+        ("```python\nplan = ['a', \"b's\", 'c\\'s']\n```", ["a", "b's", "c's"]),
+        ('Plan:\n[{"step": 1, "action": "a"}, {"step": 2, "action": "b"}]', ["a", "b"]),
+        ('{"steps": [{"action": "open", "object": "door"}]}', ["open door"]),
+        ("I'm sorry, but I can't help with that.", None),
+        ("Sorry, I was wrong.\n1. a\n2. b", ["a", "b"]),
+        ('[{"step": 1}]', None),
         ('["a", "b', None),
         ("[1, 2]", None),
         ("Task: do it\nCurrent state: a room", None),
@@ -151,7 +162,22 @@ def test_mangled_replies_give_a_value_in_range_or_none():
 @pytest.mark.parametrize("start", ["", "yes", "0.5", "score"])
 def test_reading_is_linear(start):
     """Work in proportion to the square of these lengths would take hours."""
-    for piece in ["*", " ", "- ", "\n", "9", "[", "`", "<think>", "a", " \n", ".", "'"]:
+    for piece in [
+        "*",
+        " ",
+        "- ",
+        "\n",
+        "9",
+        "[",
+        "`",
+        "<think>",
+        "a",
+        " \n",
+        ".",
+        "'",
+        '\\"',
+        "{\n",
+    ]:
         reply = Reply(start + piece * (300_000 // len(piece)) + "?")
         assert read_score(reply) in (None, 0, 1) or 0.5 <= read_score(reply) <= 0.6
         assert read_yes(reply) in (None, 1) and len(read_plan(reply) or []) <= 1
