@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class History:
     seed: int
     rows: list[Row]
     traits: Traits = dataclasses.field(default_factory=dict)  # of the method
-    is_whole: bool = True  # False if the run was resumed after it had lost rows of metrics
+    is_whole: bool = True  # False if the run has lost rows of metrics
 
     @property
     def measure(self) -> str:
@@ -60,10 +61,20 @@ class History:
         return next((step for step, value in points if value >= threshold), np.inf)
 
 
-def _rows_by_lane(folder: RunFolder) -> list[tuple[int, list[Row]]]:
-    """Each lane's seed and rows. A file that was cut or sorted would give wrong figures."""
+def _final_row(summary: dict[str, Any], lane: int) -> Row:
+    """A row that holds only a lane's final evaluation, for a run whose own last row is lost."""
+    row = {"step": summary["steps"], "episodes": 0}
+    for metric in ("success", "return"):
+        row |= {metric: None, f"eval_{metric}": summary[metric] and summary[metric][lane]}
+    return row
+
+
+def _rows_by_lane(folder: RunFolder) -> list[tuple[bool, int, list[Row]]]:
+    """For each lane, whether its rows are whole, its seed and its rows."""
     summary, rows = folder.summary, read_rows(folder.metrics)
     lanes = summary["lanes"]
+    if sum(row["step"] >= summary["steps"] for row in rows) < len(lanes):
+        return [(False, lane["seed"], [_final_row(summary, i)]) for i, lane in enumerate(lanes)]
     found = [(lane["seed"], rows[i :: len(lanes)]) for i, lane in enumerate(lanes)]
     for seed, own in found:
         steps = [row.get("step") or 0 for row in own]
@@ -71,7 +82,8 @@ def _rows_by_lane(folder: RunFolder) -> list[tuple[int, list[Row]]]:
             raise InputError(f"{folder.metrics} lacks rows, or was sorted; restore it")
         if steps != sorted(set(steps)) or own[-1].get("eval_return") is None:
             raise InputError(f"{folder.metrics} was sorted or edited; restore it")
-    return found
+    is_whole = not any(LOST_ROWS in warning for warning in summary["warnings"])
+    return [(is_whole, seed, own) for seed, own in found]
 
 
 def read_histories(
@@ -92,8 +104,7 @@ def read_histories(
     folders, identities, lanes = set(), [], []
     for i, folder in enumerate(map(RunFolder, runs)):
         identities += read_identities(folder, labels[i] if labels else None)
-        is_whole = not any(LOST_ROWS in warning for warning in folder.summary["warnings"])
-        lanes += [(folder.path, is_whole, *lane) for lane in _rows_by_lane(folder)]
+        lanes += [(folder.path, *lane) for lane in _rows_by_lane(folder)]
         if folder.path.resolve() in folders:
             raise InputError(f"{folder.path} is more than one of these runs; give it once")
         folders.add(folder.path.resolve())

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from hybrid_jax.analysis.naming import Traits
-from hybrid_jax.config import SETTINGS
-from hybrid_jax.storage.folder import FREE_ON_RESUME, RunFolder
+from hybrid_jax.authoring.recording import Recording
+from hybrid_jax.storage.folder import RunFolder, plainest
+from hybrid_jax.storage.origin import FREE_ON_RESUME
 
 NOT_A_METHOD = ("env", "seed", "seeds", "sweep", "eval_every", "eval_episodes", *FREE_ON_RESUME)
+ROUNDING = 0.02  # budgets that differ by a smaller share than this count as equal
 
 
 @dataclasses.dataclass
@@ -24,9 +26,8 @@ class Identity:
     objects: dict[str, tuple[str, str]]  # the name and fingerprint of each Python object
 
 
-def _guide_digest(folder: RunFolder) -> str:
+def _guide_digest(guide: Recording | None) -> str:
     """Covers what training reads of the guide, except what a random control drew from the seed."""
-    guide = folder.recording
     if guide is None:
         return ""
     content: list[Any] = [guide.grounding]
@@ -54,14 +55,16 @@ def _objects(folder: RunFolder, labelled: bool) -> dict[str, tuple[str, str]]:
 
 def read_identities(folder: RunFolder, label: str | None) -> list[Identity]:
     """An identity for each lane. `tell_apart` completes it, given the other runs."""
-    config = folder.config
-    traits = {name: getattr(config, name) for name in SETTINGS if name not in NOT_A_METHOD}
-    traits["label"] = label or config.label
-    guide, objects = _guide_digest(folder), _objects(folder, bool(traits["label"]))
-    return [
-        Identity(config.env, traits | {n: lane[n] for n in lane if n != "seed"}, guide, objects)
-        for lane in folder.summary["lanes"]
-    ]
+    config, guide = folder.config, folder.recording
+    label = label or config.label
+    digest, objects = _guide_digest(guide), _objects(folder, bool(label))
+    identities = []
+    for lane in folder.summary["lanes"]:
+        settings = plainest(config.model_copy(update=lane | {"sweep": None}), guide)
+        traits = {name: value for name, value in settings.items() if name not in NOT_A_METHOD}
+        traits |= {"steps": config.updates * config.batch, "label": label}
+        identities.append(Identity(config.env, traits, digest, objects))
+    return identities
 
 
 def tell_apart(lanes: Sequence[Identity]) -> None:
@@ -89,12 +92,18 @@ def _name_objects(lanes: Sequence[Identity]) -> None:
 
 def _drop_common_budgets(lanes: Sequence[Identity]) -> None:
     """A budget that all runs of a task share belongs to the task, not to a method."""
-    budgets = collections.defaultdict(set)
-    for lane in lanes:
-        budgets[lane.task].add(lane.traits["steps"])
-    for lane in lanes:
-        if len(budgets[lane.task]) == 1:
-            lane.traits["steps"] = None
+    budgets: dict[str, list[list[Traits]]] = collections.defaultdict(list)  # groups of equal ones
+    for lane in sorted(lanes, key=lambda lane: lane.traits["steps"]):
+        groups = budgets[lane.task]
+        if not groups or lane.traits["steps"] >= (1 + ROUNDING) * groups[-1][0]["steps"]:
+            groups.append([])
+        groups[-1].append(lane.traits)
+    for groups in budgets.values():
+        for group in groups:
+            fewest: dict[int, int] = {}  # by batch size, so that each method shows its own steps
+            for traits in group:
+                steps = fewest.setdefault(traits["envs"] * traits["rollout"], traits["steps"])
+                traits["steps"] = steps if len(groups) > 1 else None
 
 
 def _name_guides(lanes: Sequence[Identity]) -> None:

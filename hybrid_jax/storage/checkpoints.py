@@ -7,6 +7,7 @@ in the path), fails in others, and does not notice a changed byte.
 import contextlib
 import hashlib
 import io
+import json
 import os
 import re
 import shutil
@@ -19,11 +20,13 @@ import numpy as np
 
 from hybrid_jax.errors import InputError, TrainingError
 from hybrid_jax.storage import format1
+from hybrid_jax.storage.origin import Origin, differences
 
 KEPT = 2
 NUMBER = re.compile(r"[1-9][0-9]*")
 ARCHIVE = re.compile(r"(?P<updates>[0-9]+)-(?P<checksum>[0-9a-f]{64})\.npz")
 DRAFT = ".hybrid-jax-draft"  # the folder in which a checkpoint is written, until it is whole
+ORIGIN = "origin"  # the array that says, in JSON, which run wrote the checkpoint
 
 type Arrays = dict[str, np.ndarray]
 
@@ -49,13 +52,31 @@ def _archives(checkpoint: Path) -> dict[Path, str]:
     }
 
 
-def _read(checkpoint: Path) -> Arrays | None:
+def _read_archive(path: Path, content: bytes, origin: Origin) -> Arrays:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        arrays = dict(archive)
+    written_by = json.loads(arrays.pop(ORIGIN).item()) if ORIGIN in arrays else {}
+    if names := differences(origin, written_by):
+        raise InputError(
+            f"{path} is from another run, which differs in {', '.join(names)}; move it away, "
+            "or put back the run.json and guide/ that belong to it"
+        )
+    return arrays
+
+
+def _read(checkpoint: Path, origin: Origin) -> Arrays | None:
     """The checkpoint's arrays, or None if it is damaged. Any other failure is raised as it is."""
+    whole = []
     for path, checksum in _archives(checkpoint).items():
         content = path.read_bytes()
         if hashlib.sha256(content).hexdigest() == checksum:
-            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-                return dict(archive)
+            whole.append(_read_archive(path, content, origin))
+    if len(whole) > 1:
+        raise InputError(
+            f"{checkpoint} holds the archives of {len(whole)} runs; move all but one away"
+        )
+    if whole:
+        return whole[0]
     return format1.read_checkpoint(checkpoint) if format1.is_checkpoint(checkpoint) else None
 
 
@@ -87,11 +108,12 @@ class Checkpoints:
         ]
         return sorted(numbers, reverse=True)
 
-    def save(self, updates: int, tree: Any) -> None:
-        """Stores the arrays of `tree`, and then deletes all but the last `KEPT` checkpoints."""
+    def save(self, updates: int, tree: Any, origin: Origin | None = None) -> None:
+        """Stores `tree` and its origin, and then deletes all but the last `KEPT` checkpoints."""
         arrays: dict[str, Any] = {
             _name(path): _storable(leaf) for path, leaf in jax.tree.leaves_with_path(tree)
         }
+        arrays[ORIGIN] = np.array(json.dumps(origin or {}).encode())
         archive = io.BytesIO()
         np.savez(archive, **arrays)
         try:
@@ -125,17 +147,20 @@ class Checkpoints:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def latest(self) -> tuple[int, Arrays] | None:
-        """The number and arrays of the newest whole checkpoint, or None if none was ever saved."""
+    def latest(self, origin: Origin | None = None) -> tuple[int, Arrays] | None:
+        """The number and arrays of the newest whole checkpoint, or None if none was ever saved.
+
+        If `origin` is given, a checkpoint that has another is refused.
+        """
         found = self.newest_first()
         for updates in found:
             checkpoint = self.folder / str(updates)
             try:
-                arrays = _read(checkpoint)
+                arrays = _read(checkpoint, origin or {})
             except FileNotFoundError:
                 if self.newest_first() == found:
                     raise
-                return self.latest()  # the run is training, and has just replaced this one
+                return self.latest(origin)  # the run is training, and has just replaced this one
             if arrays is not None:
                 return updates, arrays
             warnings.warn(f"checkpoint {checkpoint} is damaged; skipped", stacklevel=2)

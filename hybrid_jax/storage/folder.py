@@ -16,12 +16,20 @@ from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.files import write_whole
 from hybrid_jax.storage import objects
-from hybrid_jax.storage.checkpoints import Checkpoints
-from hybrid_jax.storage.records import FORMAT, read_record, read_summary
+from hybrid_jax.storage.checkpoints import Arrays, Checkpoints
+from hybrid_jax.storage.origin import FREE_ON_RESUME, Origin, guide_digest, origin_of
+from hybrid_jax.storage.records import FORMAT, read_record, read_summary, relabelled
 
 PACKAGES = ("hybrid-jax", "jax", "jaxlib", "flax", "optax", "navix", "minigrid", "numpy")
-# These change the result by no more than rounding.
-FREE_ON_RESUME = ("label", "checkpoint_seconds", "tensorboard", "backend")
+
+
+def plainest(config: Config, guide: Recording | None) -> dict[str, Any]:
+    """The settings by name. `horizon` and `calibrate` are None where they equal the default."""
+    meant = {
+        "horizon": config.replace(horizon=None).first_horizon,
+        "calibrate": guide and guide.is_calibrated(None),
+    }
+    return dict(config) | {name: None for name in meant if getattr(config, name) == meant[name]}
 
 
 class RunFolder:
@@ -39,7 +47,7 @@ class RunFolder:
 
     @property
     def finished(self) -> bool:
-        return (self._root / "summary.json").is_file() and bool(self.checkpoints.newest_first())
+        return (self._root / "summary.json").is_file()
 
     @property
     def record(self) -> dict[str, Any]:
@@ -63,7 +71,7 @@ class RunFolder:
 
     @property
     def summary(self) -> dict[str, Any]:
-        if not (self._root / "summary.json").is_file():
+        if not self.finished:
             raise InputError(f"{self.path} has no summary.json: the run is unfinished; resume it")
         return read_summary(self._root / "summary.json")
 
@@ -79,14 +87,35 @@ class RunFolder:
             )
         return None
 
+    @property
+    def origin(self) -> Origin:
+        """What this run's checkpoints are marked with."""
+        return origin_of(self.record, self.recording)
+
+    def last_checkpoint(self) -> tuple[int, Arrays] | None:
+        """The newest whole checkpoint, or None if there is none yet. Another run's is refused."""
+        if self.checkpoints.newest_first():
+            return self.checkpoints.latest(self.origin)
+        if self.finished:
+            raise InputError(
+                f"{self.path} is finished but has lost its checkpoints; restore them from a copy, "
+                "or train again in another folder (report still reads this one)"
+            )
+        return None
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other writers out of the folder, which is made if it does not exist."""
-        self._root.mkdir(parents=True, exist_ok=True)
         try:
+            self._root.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self._root / ".lock").acquire(timeout=0)
         except filelock.Timeout:
             raise InputError(f"another process is training in {self.path}") from None
+        except OSError as error:
+            raise InputError(
+                f"cannot write in {self.path} ({error.strerror}); make it writable, "
+                "or use a folder that is"
+            ) from None
         with lock:
             yield
 
@@ -117,12 +146,17 @@ class RunFolder:
             }
             self.write("run.json", record)
         if recording and self.recording is None:
+            self.write("run.json", self.record | {"guide_digest": guide_digest(recording)})
             recording.save(self._root / "guide")
 
     def rewrite_record(self, label: str | None) -> None:
         """Stores `label`, in a `run.json` of today's format, as the next checkpoint will be."""
         record = read_record(self._root / "run.json")
         self.write("run.json", record | {"config": record["config"] | {"label": label}})
+
+    def relabel(self, label: str | None) -> None:
+        """Stores `label` and keeps the format, so whatever opened the run before still does."""
+        self.write("run.json", relabelled(self._root / "run.json", label))
 
     def write(self, name: str, content: dict[str, Any]) -> None:
         text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
@@ -144,13 +178,25 @@ class RunFolder:
         )
         objects.check(parts, record, self.path, all_needed=guide_is_unwritten)
 
+    def check_guide(self) -> None:
+        """Refuses a guide that is not the one that the run began with."""
+        began_with, found = self.record["guide_digest"], guide_digest(self.recording)
+        if began_with and found and found != began_with:
+            raise InputError(
+                f"{self.path / 'guide'} is not the guide that this run began with; restore that "
+                "one from a copy, or train with this one in another folder"
+            )
+
     def check_settings(self, config: Config) -> None:
         """Refuses settings that would give another result than the stored ones."""
-        stored = self.config
+        stored, guide = self.config, self.recording
+        now, before = plainest(config, guide), plainest(stored, guide)
         changes = [
             f"{name} is {getattr(config, name)!r} but was {getattr(stored, name)!r}"
             for name in SETTINGS
-            if name not in FREE_ON_RESUME and getattr(config, name) != getattr(stored, name)
+            if name not in FREE_ON_RESUME
+            and now[name] != before[name]
+            and getattr(config, name) != getattr(stored, name)
         ]
         if changes:
             raise InputError(f"cannot resume {self.path}: {'; '.join(changes)}")

@@ -10,7 +10,6 @@ import numpy as np
 
 # Settings that format 1 did not have, each with the value at which a run behaves as it did then.
 NEWER_SETTINGS: dict[str, Any] = {
-    "label": None,
     "least_chance": 0,
     "scale_observations": False,
     "scale_rewards": False,
@@ -33,10 +32,11 @@ def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
     """The content of a format-1 `run.json`, as format 2 has it."""
     record = dict(record)
     task = {name: record.pop(name) for name in ("kinds", "span")}
+    label = {"label": record.pop("label", None)}  # a finished run may have been given one since
     return record | {
         "format": 2,
         "first_format": 1,
-        "config": NEWER_SETTINGS | record["config"],
+        "config": NEWER_SETTINGS | label | record["config"],
         "task": task,
         "has_guide": record["config"].get("method") != "ppo",
         "objects": {},

@@ -127,6 +127,12 @@ def _as_csv(lines: list[list[Any]]) -> str:
     return text.getvalue()
 
 
+def write_rows(path: Path, rows: list[Row]) -> None:
+    """Replaces the file in one step. Columns that only the earliest rows have come first."""
+    names = [*(name for name in rows[0] if name not in rows[-1]), *rows[-1]]
+    write_whole(path, _as_csv([names, *([row.get(name) for name in names] for row in rows)]))
+
+
 class MetricsFile:
     """Writes `metrics.csv`, and TensorBoard events beside it.
 

@@ -43,6 +43,7 @@ class _Record(_Model):
     config: dict[str, Any]
     task: dict[str, Any]  # what is needed to build the task again
     has_guide: bool
+    guide_digest: str | None = None  # format 1 had none
     parts: list[str]  # the objects that must be passed again to reopen the run
     objects: dict[str, _Object]  # every Python object that the run was given
     object_checks: dict[str, _ObjectCheck] = {}
@@ -110,6 +111,14 @@ def read_record(path: Path) -> dict[str, Any]:
     if record["format"] == 1:
         record = format1.migrate_record(_checked(path, _Record1, record))
     return _checked(path, _Record, record)
+
+
+def relabelled(path: Path, label: str | None) -> dict[str, Any]:
+    """The content of a `run.json` with another label, in the format that the file has."""
+    record = _checked(path, _AnyFormat, _content(path))
+    if record["format"] == 1:  # its readers refuse a setting that they do not know
+        return record | {"label": label}
+    return record | {"config": record["config"] | {"label": label}}
 
 
 def read_summary(path: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from hybrid_jax.config import Config
 from hybrid_jax.errors import TrainingError
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
-from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows
+from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows, write_rows
 from hybrid_jax.training.health import Health
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.rows import missing_history, rows_of, stretches, whole_stretches
@@ -72,7 +72,7 @@ def run_loop(
     """
     lanes, done, seconds = lanes_of(config), 0, 0.0
     rows: list[Row] = []
-    if folder and (stored := folder.checkpoints.latest()):
+    if folder and (stored := folder.last_checkpoint()):
         done, arrays = stored
         state = runner.placement.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
         seconds = float(arrays["seconds"])
@@ -86,10 +86,13 @@ def run_loop(
         health.watch(list(earlier))
 
     log, evaluation, saved_at = None, None, time.monotonic()
+    written = folder if jax.process_index() == 0 else None
+    origin = written.origin if written else None
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(HeldSignals())
-        if folder and jax.process_index() == 0:
-            log = MetricsFile(folder.metrics, rows, done * config.batch, config.tensorboard)
+        # A finished run that lost its last checkpoint keeps its metrics until it has new ones.
+        if written and not written.finished:
+            log = MetricsFile(written.metrics, rows, done * config.batch, config.tensorboard)
             stack.callback(log.close)
         for start, stop, evaluates in stretches(config, done):
             began, step = time.perf_counter(), stop * config.batch
@@ -113,11 +116,14 @@ def run_loop(
                 }  # all processes take part
                 if log:
                     log.sync()
+                if written:
                     oracle = jax.device_get(runner.program.env.guided.oracle)
-                    folder.checkpoints.save(stop, tree | {"oracle": oracle})
+                    written.checkpoints.save(stop, tree | {"oracle": oracle}, origin)
                 saved_at = time.monotonic()
             if signalled:
                 _deliver_together(signals, runner)
+    if written and written.finished and rows:
+        write_rows(written.metrics, rows)
     evaluation = evaluation or runner.evaluate(state.learning.params)
     return Finished(
         runner.placement.fetch(state.learning.params), evaluation, rows, seconds, lost_history

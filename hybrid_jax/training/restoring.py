@@ -41,7 +41,8 @@ def restore(run: str | Path, objects: Mapping[str, Any], episodes: int | None = 
     parts, config = _checked_parts(folder, objects), folder.config
     if episodes is not None:
         config = config.replace(eval_episodes=episodes)
-    if not (stored := folder.checkpoints.latest()):
+    folder.check_guide()
+    if not (stored := folder.last_checkpoint()):
         raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
     updates, arrays = stored
     keep_compiled_programs()

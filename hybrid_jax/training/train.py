@@ -12,15 +12,17 @@ import numpy as np
 
 from hybrid_envs.jax_settings import with_present_settings
 from hybrid_jax.assembly import Parts, assemble, configure, with_trained_oracle
+from hybrid_jax.authoring.vetting import erased_scores
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.config import Config
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 from hybrid_jax.language.asking import Asker
-from hybrid_jax.storage.folder import FREE_ON_RESUME, RunFolder
+from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import Row, read_rows, rounded
 from hybrid_jax.storage.objects import describe
+from hybrid_jax.storage.origin import FREE_ON_RESUME
 from hybrid_jax.tasks import record_of
 from hybrid_jax.training.display import progress_bar
 from hybrid_jax.training.health import Health, signs_for
@@ -49,6 +51,7 @@ def _resumed_settings(
     stored = folder.config
     asked, parts = configure(config, settings, stored)
     folder.check_parts(parts)
+    folder.check_guide()
     folder.check_settings(asked)
     # Not `asked` itself: its sweep may have its keys, and so its lanes, in another order.
     return stored.replace(**{name: getattr(asked, name) for name in FREE_ON_RESUME}), parts
@@ -62,7 +65,7 @@ def _stored_result(folder: RunFolder, config: Config, parts: Parts) -> Result | 
         return None
     if config.label != folder.config.label and jax.process_index() == 0:
         with folder.locked():
-            folder.rewrite_record(config.label)
+            folder.relabel(config.label)
     rows = whole_stretches(read_rows(folder.metrics), len(lanes_of(config)), restored.steps)
     for message in missing_history(rows, config, updates):
         warnings.warn(message, stacklevel=2)
@@ -166,6 +169,9 @@ def _train(
     calls_before = Asker.calls_in_process
     guided, recording = assemble(config, parts, resumed.recording if resumed else None)
     llm_calls = Asker.calls_in_process - calls_before  # only making the guide can ask a model
+    erased = erased_scores(recording, config.calibrate) if recording else []
+    for message in erased:
+        warnings.warn(message, stacklevel=5)  # which is the caller of `train`
     steps, is_first = config.updates * config.batch, jax.process_index() == 0
     health = Health(signs_for(int(np.max(guided.guide.lengths)) if guided.guide else 0), steps)
     with progress_bar(steps, is_first and not quiet) as show, contextlib.ExitStack() as stack:
@@ -185,7 +191,7 @@ def _train(
             "oracle": oracle_quality,
             "llm_calls": llm_calls,
             "compile_seconds": runner.compile_seconds,
-            "warnings": finished.lost_history + health.messages,
+            "warnings": erased + finished.lost_history + health.messages,
         }
         if folder and is_first:
             folder.write("summary.json", summary)

@@ -191,6 +191,32 @@ def test_a_history_that_lost_rows_gives_only_its_final_evaluation(made_up):
     assert tables(hybrid_jax.report([run], "last-quarter"))[0][1][2] == "not measured"
 
 
+@pytest.mark.parametrize("lines", [None, 0, 1, 4, 8])
+def test_a_run_that_lacks_its_last_rows_is_scored_by_its_summary(made_up, lines):
+    metrics = made_up([0.2, 0.6]) / "metrics.csv"
+    metrics.write_text("".join(metrics.read_text().splitlines(keepends=True)[:lines]))
+    if lines is None:
+        metrics.unlink()
+    plot = metrics.with_name("curves.svg") if lines is None else None
+    row = tables(hybrid_jax.report([metrics.parent, made_up(scale=2)], plot=plot))[0][1]
+    assert row[2] == "0.400 (0.200 to 0.600)" and row[4] == "not measured"
+    assert tables(hybrid_jax.report([metrics.parent], "last-quarter"))[0][1][2] == "not measured"
+
+
+def test_budgets_go_by_the_steps_that_were_trained(made_up):
+    def both(steps):
+        return methods(made_up(steps=steps), made_up(steps=steps, method="ppo", rollout=32))
+
+    assert both(4000) == ["hybrid steps=3584", "ppo steps=2048"]
+    assert both(100_000) == ["hybrid", "ppo"]  # 99,840 and 98,304
+    assert methods(made_up(steps=4100), made_up(steps=4096)) == ["hybrid", "hybrid"]
+
+
+def test_spelling_out_a_default_makes_no_other_method(made_up):
+    runs = made_up(), made_up(horizon=0.8, calibrate=True), made_up(horizon=1)
+    assert methods(*runs) == ["hybrid", "hybrid", "hybrid horizon=1.0"]
+
+
 def test_only_enough_seeds_get_an_interval(made_up):
     few = hybrid_jax.report([made_up([0.2, 0.4, 0.9])])
     assert "95%" not in few and tables(few)[0][1][2] == "0.500 (0.200 to 0.900)"

@@ -99,3 +99,11 @@ def test_another_failure_is_not_called_damage(monkeypatch):
     monkeypatch.setattr(tensorstore, "open", fail)
     with pytest.raises(ImportError, match="no driver"):
         RunFolder(STORED / "ppo").checkpoints.latest()
+
+
+def test_a_new_label_leaves_a_finished_run_in_format_1(tmp_path):
+    run = copy("ppo", tmp_path)
+    before = json.loads((run / "run.json").read_text())
+    hybrid_jax.train(out=run, resume=True, label="mine", quiet=True)
+    assert json.loads((run / "run.json").read_text()) == before | {"label": "mine"}
+    assert RunFolder(run).config.label == "mine"

@@ -133,8 +133,6 @@ def test_resuming_a_finished_run_gives_its_result_and_changes_nothing(tmp_path):
     assert again.summary == first.summary and again.metrics == first.metrics
     jax.tree.map(np.testing.assert_array_equal, again.params, first.params)
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    shutil.rmtree(tmp_path / "checkpoints")
-    assert hybrid_jax.train(out=tmp_path, resume=True, quiet=True).metrics == first.metrics
 
 
 def stopped_halfway(out, **settings):
