@@ -133,11 +133,11 @@ def test_free_text_is_grounded_and_keeping_the_rest_stalls_the_pointer(record, t
     ]
     assert "could not be grounded\n  'Turn left'" in str(vetting)
     record(Mock(wordy), out="kept", free_text=True, keep_ungrounded=True, embedder=embedder)
-    with pytest.warns(UserWarning, match="pointer stalled|nearly every subgoal"):
+    with pytest.warns(UserWarning, match="pointer stalled|nearly every subgoal|flat"):
         summary = hybrid_jax.train(
             **TINY, guide=tmp_path / "kept", period=50, budget=25, quiet=True
         ).summary
-    assert summary["advances_per_episode"] == 0 and "pointer stalled" in summary["warnings"][0]
+    assert summary["advances_per_episode"] == 0 and "pointer stalled" in summary["warnings"][1]
 
 
 def test_a_step_that_is_left_out_can_still_spoil_a_plan(record):
