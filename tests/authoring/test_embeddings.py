@@ -11,7 +11,9 @@ from hybrid_jax.authoring.recording import MINILM, load_recording
 from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.errors import InputError
 
-AGENDA = hybrid_envs.Checklist("tidy", {f"fold shirt {n}": None for n in range(5)}, 4).agenda()
+AGENDA = hybrid_envs.Checklist(
+    "tidy", {f"fold shirt {n}": lambda _: None for n in range(5)}, 4
+).agenda()
 RECORDING = scripted(AGENDA)
 
 
