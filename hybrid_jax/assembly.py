@@ -124,9 +124,7 @@ def assemble(
     if config.method == "hybrid":
         agenda = captioner.agenda()
         recording = recording or choose_recording(config, parts, agenda)
-        calibrate = (
-            recording.scores.source == "llm" if config.calibrate is None else config.calibrate
-        )
+        calibrate = recording.is_calibrated(config.calibrate)
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
     form = shaping.FORMS[config.shaping]

@@ -5,7 +5,13 @@ from typing import Any
 STEPS = 500_000  # for a task that names no budget of its own
 
 # Without shaping, rewards are rare, and longer rollouts with a separate critic do better.
-PLAIN_PPO_ON_A_GRID = {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95}
+PLAIN_PPO_ON_A_GRID = {
+    "rollout": 32,
+    "epochs": 2,
+    "shared": False,
+    "gae_lambda": 0.95,
+    "entropy": 0.06,
+}
 
 # Rewards and observations may have any size here, and actions may be continuous.
 OFF_THE_GRID = {

@@ -7,6 +7,7 @@ import pytest
 from hybrid_jax.assembly import configure
 from hybrid_jax.cli import main
 from hybrid_jax.config import Config
+from hybrid_jax.defaults import PLAIN_PPO_ON_A_GRID
 from hybrid_jax.training.lanes import lanes_of
 
 
@@ -122,3 +123,10 @@ def test_an_option_overrides_a_files_sweep_and_plain_ppo_its_guide():
 def test_every_sweep_option_counts(capsys):
     assert main(["train", "--sweep", "scale=1,2", "--sweep", "entropy=0,1", "--scale", "3"]) == 2
     assert "scale is both set and swept" in capsys.readouterr().err
+
+
+def test_the_ablations_without_shaping_have_plain_ppos_tuned_settings():
+    paths = sorted((Path(__file__).parents[1] / "configs/ablations").glob("ppo*.yaml"))
+    assert len(paths) == 3
+    for path in paths:
+        assert Config.load(path).given.items() >= PLAIN_PPO_ON_A_GRID.items()

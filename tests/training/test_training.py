@@ -209,3 +209,19 @@ def test_a_slow_start_is_no_alarm_but_a_stall_is_even_without_success():
     assert watched(first_advance=20_000) == []
     with pytest.warns(UserWarning, match="at step 26000 the pointer stalled"):
         assert len(watched(first_advance=50_000)) == 1
+
+
+def test_plain_ppo_solves_two_rooms_with_its_own_defaults():
+    summary = hybrid_jax.train(
+        env="MiniGrid-MultiRoom-N2-S4-v0", method="ppo", seeds=2, quiet=True
+    ).summary
+    assert min(summary["success"]) > 0.97
+
+
+def test_a_solved_task_keeps_its_guide_and_a_policy_that_still_explores():
+    result = hybrid_jax.train(
+        env="MiniGrid-Empty-8x8-v0", steps=300_000, seed=100, seeds=2, quiet=True
+    )
+    assert result.summary["success"] == [1, 1]
+    assert min(row["trust"] for row in result.metrics) == 1
+    assert min(row["policy_entropy"] for row in result.metrics) > 0.01
