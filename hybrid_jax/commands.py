@@ -28,6 +28,11 @@ def _print_lanes(results: dict[str, Any]) -> None:
         success = f"success {results['success'][i]:.1%}, " if results["success"] else ""
         value, length = results["return"][i], results["length"][i]
         _say(f"  {label}: {success}return {value:.4g}, {length:.1f} steps an episode")
+    if milestones := results.get("milestones"):
+        scores = ", ".join(f"{score:.1f}" for score in results["crafter_score"])
+        _say(f"Crafter score: {scores}", "Episodes that reach each milestone, over all seeds:")
+        for name, rates in milestones.items():
+            _say(f"  {name:<20}{sum(rates) / len(rates):>7.1%}")
 
 
 def _connect(options: dict[str, Any]) -> Any:

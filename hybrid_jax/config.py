@@ -52,6 +52,7 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     env: Text = _setting(
         "MiniGrid-DoorKey-6x6-v0", "the task's id, or MODULE:ID if that module registers it"
     )
+    goal: Maybe[Text] = _setting(None, "a milestone of the task, to be its only reward and its end")
     method: Choice[Literal["hybrid", "ppo"]] = _setting(
         "hybrid", "with a guide, or plain PPO; a task with no captioner gets plain PPO"
     )

@@ -72,6 +72,7 @@ def load_task(
     """
     layouts = 1 if record and source.is_tested else config.layouts or 0
     task = source.load(layouts, config.eval_episodes, config.observation)
+    task = task.with_goal(config.goal) if config.goal else task
     if captioner is not None or not source.is_tested:
         check_shapes(task, captioner)
     if isinstance(task, GridTask):

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 CONCRETE = ("hybrid_envs.minigrid", "hybrid_envs.adapters", "hybrid_envs.loading")
-SIMULATORS = ("minigrid", "navix", "gymnasium", "gymnax")
+SIMULATORS = ("minigrid", "navix", "gymnasium", "gymnax", "craftax")
 FILES = {
     ".".join(path.relative_to(top.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for top in (ROOT / "hybrid_jax", ROOT / "envs/hybrid_envs")

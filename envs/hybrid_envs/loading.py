@@ -22,6 +22,19 @@ from hybrid_envs.minigrid.ids import BUDGETS
 from hybrid_envs.task import Task
 
 LAYOUTS = 2048  # a grid task's pool, unless another size is asked for
+CRAFTAX = "Craftax-Classic-Symbolic-v1"
+# A reset takes ten times as long as a step, and the observation is wide.
+CRAFTAX_SETTINGS = {
+    "steps": 1_000_000,
+    "layouts": LAYOUTS,
+    "scale_observations": False,
+    "hidden": (128, 128),
+    "envs": 64,
+    "rollout": 16,
+    "epochs": 2,
+    "minibatches": 4,
+    "gae_lambda": 0.8,
+}
 
 type Loader = Callable[[int, int, str], Task]  # (pool size, held-out states, observation) -> task
 
@@ -34,7 +47,7 @@ class Source:
     has_id: bool  # whether `name` alone gives it back
     kind: Literal["grid", "other"]
     load: Loader
-    is_tested: bool = False  # a built-in grid task, which needs no check and no pool to be read
+    is_tested: bool = False  # a built-in task, which needs no check and no pool to be read
     # For a task that the user wrote or set up: the objects and values that tell it from others.
     identity: tuple[Any, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
@@ -53,6 +66,8 @@ def find(env: Any) -> Source:
     if isinstance(env, type):
         raise TaskError(f"env is the class {env.__name__}; pass an instance, {env.__name__}(...)")
     env, params = env if isinstance(env, tuple | list) and len(env) == 2 else (env, None)
+    if _is_from("craftax", env):
+        return _craftax(env, params)
     if all(hasattr(env, method) for method in ("reset", "step", "action_space", "default_params")):
         return _gymnax(env, env.default_params if params is None else params)
     raise TaskError(
@@ -70,7 +85,9 @@ def _by_id(text: str) -> Source:
     is_gymnasiums = spec is not None and str(spec.entry_point).startswith("gymnasium.")
     if spec and not is_gymnasiums:
         return _farama(farama.make_farama(env_id), env_id)
-    known = [name for name in gymnasium.registry if name.startswith("MiniGrid")]
+    if env_id == CRAFTAX:
+        return _craftax()
+    known = [CRAFTAX, *(name for name in gymnasium.registry if name.startswith("MiniGrid"))]
     # Importing navix takes seconds, and only its own ids can exist before it is imported.
     if "navix" in sys.modules or env_id.lower().startswith("navix"):
         import navix
@@ -157,6 +174,16 @@ def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
     return Source(name, bool(env_id), "other", lambda *_: task, False, identity, settings)
 
 
+def _craftax(env: Any = None, params: Any = None) -> Source:
+    if not importlib.util.find_spec("craftax"):
+        raise TaskError(f"{CRAFTAX} needs the `craftax` extra")
+    from hybrid_envs.adapters.craftax_task import load_craftax_task
+
+    task, has_id = load_craftax_task(env, params), env is None
+    name, identity = (CRAFTAX, ()) if has_id else (type(env).__name__, (env, params))
+    return Source(name, has_id, "other", lambda *_: task, has_id, identity, CRAFTAX_SETTINGS)
+
+
 @with_standard_settings
 def make(env_id: str, layouts: int = LAYOUTS) -> Any:
     """A MiniGrid task as a `navix.Environment`, for use in your own JAX code.
@@ -186,7 +213,7 @@ def make(env_id: str, layouts: int = LAYOUTS) -> Any:
         return navix_task.with_safe_drop(navix.make(env_id))
     source = _by_id(str(env_id))
     if source.kind != "grid":
-        raise TaskError(f"{env_id} is gymnax's; make it with gymnax.make")
+        raise TaskError(f"{env_id} is no grid; make it with its own package")
     task: Any = source.load(layouts, 0, "planes")
     return navix_env.as_navix(source.name, task)
 

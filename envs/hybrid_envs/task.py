@@ -136,6 +136,14 @@ class Task(struct.PyTreeNode):
         """The state as the task's author knows it, for the functions of a `Checklist`."""
         return state
 
+    def milestones(self, state: Any) -> dict[str, Bool[Array, ""]]:
+        """By name, whether the episode has achieved each thing that a run should count."""
+        return {}
+
+    def with_goal(self, milestone: str) -> "Task":
+        """The task in which that milestone is the only reward, and ends the episode."""
+        raise TaskError("this task has no milestones to choose a goal from")
+
     def first_states(self, training: int, held_out: int) -> Any:
         """A batch of first states: `training` for a pool, and then `held_out` for evaluation."""
         seeds = np.r_[:training, EVALUATION_SEED : EVALUATION_SEED + held_out].astype(np.int32)
@@ -162,6 +170,13 @@ class Task(struct.PyTreeNode):
 
         key = jax.ShapeDtypeStruct((2,), jnp.uint32)
         return jax.eval_shape(outcome, self, key).success is not None
+
+    @property
+    def milestone_names(self) -> tuple[str, ...]:
+        if type(self).milestones is Task.milestones:
+            return ()
+        key = jax.ShapeDtypeStruct((2,), jnp.uint32)
+        return tuple(jax.eval_shape(lambda key: self.milestones(self.reset(key)), key))
 
     @property
     def observes_flags(self) -> bool:

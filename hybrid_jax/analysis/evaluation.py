@@ -9,9 +9,9 @@ from hybrid_jax.analysis.filming import film
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
-from hybrid_jax.storage.metrics import rounded
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.restoring import restore
+from hybrid_jax.training.results import reported
 from hybrid_jax.training.runner import Runner
 
 
@@ -49,6 +49,5 @@ def evaluate(
         "steps": restored.steps,
         "episodes": config.eval_episodes,
         "lanes": lanes_of(config),
-        "success": None,
     }
-    return about | rounded(means)
+    return about | reported(means)

@@ -12,7 +12,16 @@ from hybrid_jax.authoring.recording import Recording
 from hybrid_jax.storage.folder import RunFolder, plainest
 from hybrid_jax.storage.origin import FREE_ON_RESUME
 
-NOT_A_METHOD = ("env", "seed", "seeds", "sweep", "eval_every", "eval_episodes", *FREE_ON_RESUME)
+NOT_A_METHOD = (
+    "env",
+    "goal",
+    "seed",
+    "seeds",
+    "sweep",
+    "eval_every",
+    "eval_episodes",
+    *FREE_ON_RESUME,
+)
 ROUNDING = 0.02  # budgets that differ by a smaller share than this count as equal
 
 
@@ -58,12 +67,12 @@ def read_identities(folder: RunFolder, label: str | None) -> list[Identity]:
     config, guide = folder.config, folder.recording
     label = label or config.label
     digest, objects = _guide_digest(guide), _objects(folder, bool(label))
-    identities = []
+    task, identities = f"{config.env}: {config.goal}" if config.goal else config.env, []
     for lane in folder.summary["lanes"]:
         settings = plainest(config.model_copy(update=lane | {"sweep": None}), guide)
         traits = {name: value for name, value in settings.items() if name not in NOT_A_METHOD}
         traits |= {"steps": config.updates * config.batch, "label": label}
-        identities.append(Identity(config.env, traits, digest, objects))
+        identities.append(Identity(task, traits, digest, objects))
     return identities
 
 

@@ -13,6 +13,8 @@ from hybrid_jax.guidance.oracles import Classifier
 from hybrid_jax.ppo.network import Inputs
 from hybrid_jax.ppo.rollout import Episodes, Feedback, take
 
+REACHED = "reached "  # begins the name of a milestone's event
+
 
 @jax.jit(static_argnames="show_facts")
 def observe(guided: Guided, state: Augmented, show_facts: bool = False) -> Observation:
@@ -40,6 +42,7 @@ class GuidedEnvironment(struct.PyTreeNode):
         events = ["return", "success"] if has_success else ["return"]
         if guided.guide is not None:
             events += ["advances", "replans", "failures", *([] if has_success else ["finished"])]
+        events += [REACHED + name for name in guided.task.milestone_names]
         return cls(guided, tuple(events), show_facts)
 
     @property
@@ -64,6 +67,9 @@ class GuidedEnvironment(struct.PyTreeNode):
         after, step = self.guided.step(state, action, key, self.settings)
         outcome = step.outcome
         happened = {"return": outcome.reward, "success": outcome.success}
+        ended = outcome.terminated | outcome.truncated
+        for name, reached in self.guided.task.milestones(after.env).items():
+            happened[REACHED + name] = reached & ended
         if step.events is not None and step.change is not None:
             happened |= {
                 "advances": step.events.advanced,

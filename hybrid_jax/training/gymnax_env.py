@@ -25,7 +25,18 @@ except ImportError:
     raise InputError("make_gymnax needs the `gymnax` extra") from None
 
 USED_SETTINGS = {
-    *("env", "method", "seed", "guide", "plans", "scores", "calibrate", "distance", "oracle"),
+    *(
+        "env",
+        "goal",
+        "method",
+        "seed",
+        "guide",
+        "plans",
+        "scores",
+        "calibrate",
+        "distance",
+        "oracle",
+    ),
     *("period", "budget", "shaping", "scale", "horizon", "gamma", "observation"),
     *("embedding_size", "show_facts", "layouts", "eval_episodes"),
 }

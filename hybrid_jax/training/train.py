@@ -20,7 +20,7 @@ from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.storage.folder import RunFolder
-from hybrid_jax.storage.metrics import Row, read_rows, rounded
+from hybrid_jax.storage.metrics import Row, read_rows
 from hybrid_jax.storage.objects import describe
 from hybrid_jax.storage.origin import FREE_ON_RESUME
 from hybrid_jax.tasks import record_of
@@ -30,8 +30,11 @@ from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.loop import Finished, run_loop
 from hybrid_jax.training.program import Program
 from hybrid_jax.training.restoring import restore
+from hybrid_jax.training.results import reported
 from hybrid_jax.training.rows import missing_history, whole_stretches
 from hybrid_jax.training.runner import Runner
+
+SUMMARISED = ("success", "return", "length", "milestones", "crafter_score")  # by lane
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,16 +93,14 @@ def _writing(folder: RunFolder, config: Config, seen: dict[str, Any] | None) -> 
 
 def _results(config: Config, finished: Finished) -> dict[str, Any]:
     """The part of the summary that says what was trained and how well it does."""
-    means, lanes = rounded(finished.evaluation), lanes_of(config)
+    means, lanes = reported(finished.evaluation), lanes_of(config)
     steps = config.updates * config.batch
     return {
         "env": config.env,
         "method": config.method,
         "steps": steps,
         "lanes": lanes,
-        "success": means.get("success"),
-        "return": means["return"],
-        "length": means["length"],
+        **{name: means[name] for name in SUMMARISED if name in means},
         "advances_per_episode": sum(means.get("advances", [0])) / len(lanes),
         "replans_per_episode": sum(means.get("replans", [0])) / len(lanes),
         "steps_per_second": steps * len(lanes) / finished.seconds,

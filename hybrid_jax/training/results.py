@@ -1,0 +1,27 @@
+"""A final evaluation, as summaries and `evaluate` report it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from hybrid_jax.guidance.environment import REACHED
+from hybrid_jax.storage.metrics import rounded
+
+
+def crafter_score(rates: Float[np.ndarray, "milestone ..."]) -> Float[np.ndarray, "..."]:
+    """exp(mean log(1 + the percentage of episodes that reach a milestone)) − 1."""
+    return np.expm1(np.log1p(100 * rates).mean(axis=0))
+
+
+def reported(evaluation: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Each lane's means. A task's milestones are gathered under one key, beside their score."""
+    means = rounded(evaluation)
+    names = [name for name in means if name.startswith(REACHED)]
+    milestones = {name.removeprefix(REACHED): means.pop(name) for name in names}
+    results: dict[str, Any] = {"success": None} | means
+    if milestones:
+        score = crafter_score(np.array(list(milestones.values())))
+        results |= {"milestones": milestones} | rounded({"crafter_score": score})
+    return results
