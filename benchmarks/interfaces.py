@@ -7,6 +7,14 @@ from pathlib import Path
 from measuring import cli, contender, once, table
 
 SMALL, LARGE = "MiniGrid-DoorKey-5x5-v0", "MiniGrid-ObstructedMaze-Full-v1"
+OTHER_TASKS = {  # the mazes are not built in, so they are replayed as a user's subclass is
+    "MiniGrid-MazeS9-v0": 100_000,
+    "MiniGrid-MazeLavaS15-v0": 100_000,
+    "CartPole-v1": 100_000,
+    "Pendulum-v1": 100_000,
+    "SpaceInvaders-MinAtar": 100_000,
+    "Craftax-Classic-Symbolic-v1": 50_000,
+}
 
 
 def nearly_finished(run, copy):
@@ -49,3 +57,19 @@ def interfaces(options):
         large = measure(f"{folder}/large", LARGE, 8, 128, "MiniGrid-DoorKey-8x8-v0")
     header = [f"{size}, {way}" for size in ("Small", "Large") for way in ("command", "Python")]
     table("Other interfaces", ["", *header], [[n, *small[n], *large[n]] for n in small])
+
+
+def other_tasks(options):
+    """Each kind of task at two sizes: a cold command, and then Python on its compiled programs."""
+    rows = []
+    for env, steps in OTHER_TASKS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            cache = f"{folder}/cache"
+            cold = cli(
+                "train", "--env", env, "--steps", steps, "--out", f"{folder}/run", cache=cache
+            )
+            warm = once(contender("own_task", cache=cache, env=env, steps=steps))
+        cells = "{seconds:.1f} s, {memory:.1f} GB".format(**cold), f"{warm['train']:.1f} s"
+        rows.append([env, f"{steps:,}", *cells, f"{warm['rate']:,.0f}", f"{warm['check']:.1f} s"])
+    header = ["Task", "Steps", "Command, cold", "Python, warm", "Steps a second", "`check_task`"]
+    table("Other kinds of task", header, rows)

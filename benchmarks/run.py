@@ -13,11 +13,12 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from interfaces import interfaces
+from interfaces import interfaces, other_tasks
 from measuring import ROOT, cli, contender, once, race, table
 
 MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
 BATCH = MATCHED["envs"] * MATCHED["rollout"]
+HYBRID_SHAPE = {"rollout": 8, "epochs": 1, "shared": True}  # so that plain PPO does the same work
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "KeyCorridorS3R3", "LavaCrossingS9N1")
 # (envs, cores), each with the same batch. Every contender gets its best; the first is navix's own.
 SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (1024, None))
@@ -91,7 +92,7 @@ def equal_work(options):
 
 def guide_cost(options):
     rows = []
-    for label, base in (("navix's", MATCHED), ("our defaults", {})):
+    for label, base in (("navix's", MATCHED), ("our defaults", HYBRID_SHAPE)):
         for task in ("DoorKey-8x8", "KeyCorridorS3R3"):
             starts = {m: ours(task, base, method=m, steps=500_000) for m in ("ppo", "hybrid")}
             plain, guided = (run["rate"] for run in race(starts, rounds=7).values())
@@ -209,7 +210,16 @@ def against_baseline(options):
 
 PARTS = {
     part.__name__: part
-    for part in (equal_work, guide_cost, defaults, time_to_solve, limits, scaling, interfaces)
+    for part in (
+        equal_work,
+        guide_cost,
+        defaults,
+        time_to_solve,
+        limits,
+        scaling,
+        interfaces,
+        other_tasks,
+    )
 }
 
 if __name__ == "__main__":

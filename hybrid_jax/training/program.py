@@ -28,7 +28,7 @@ from hybrid_jax.training.schedule import TracedSettings
 
 UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
 LEAST_SPLIT = 256  # rows in a minibatch for which a second CPU core pays
-SOLVED = 0.9  # the share of episodes won at which the guide is never given up
+SOLVED = 0.9  # the share of episodes won from which the scores are kept
 INIT, EVALUATE, FIRST_UPDATE = range(3)  # what a seed's key is folded with
 
 
@@ -139,7 +139,8 @@ class Program(struct.PyTreeNode):
             sums["success" if "success" in sums else "finished"],
         )
         rate = wins / steps * self.env.guided.task.max_steps
-        solved = (rate > 1) & (wins > SOLVED * sums["episodes"])
+        # A c above 1 has to fall on a solved task too: errors in so large a Φ drown the reward.
+        solved = (rate > 1) & (wins > SOLVED * sums["episodes"]) & (settings["scale"] <= 1)
         return trust.after(potential / steps + jnp.log1p(rate), solved, settings["impatience"])
 
     def evaluate(

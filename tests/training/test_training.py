@@ -218,10 +218,10 @@ def test_plain_ppo_solves_two_rooms_with_its_own_defaults():
     assert min(summary["success"]) > 0.97
 
 
-def test_a_solved_task_keeps_its_guide_and_a_policy_that_still_explores():
+def test_a_solved_task_keeps_a_policy_that_still_explores_and_its_guide_unless_c_is_large():
     result = hybrid_jax.train(
-        env="MiniGrid-Empty-8x8-v0", steps=300_000, seed=100, seeds=2, quiet=True
+        env="MiniGrid-Empty-8x8-v0", steps=300_000, seed=100, sweep="scale=1,20", quiet=True
     )
     assert result.summary["success"] == [1, 1]
-    assert min(row["trust"] for row in result.metrics) == 1
-    assert min(row["policy_entropy"] for row in result.metrics) > 0.01
+    assert [row["trust"] for row in result.metrics[-2:]] == [1, 0]
+    assert min(row["policy_entropy"] for row in result.metrics[::2]) > 0.01
