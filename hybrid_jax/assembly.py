@@ -39,7 +39,9 @@ class Parts:
     @property
     def given(self) -> dict[str, Any]:
         """The objects that a run folder fingerprints, by name. A built-in task needs none."""
-        objects = vars(self) | {"env": self.env and self.env.identity or None}
+        objects = vars(self) | {
+            "env": self.env.identity if self.env and self.env.identity else None
+        }
         return {name: value for name, value in objects.items() if value is not None}
 
     @property
@@ -48,7 +50,7 @@ class Parts:
 
         A registered task is found by its id, and the work of the rest is stored in the guide.
         """
-        names = ["env"] if self.env and not self.env.has_id else []
+        names = ["env"] if self.env and not self.env.env_id else []
         return names + [name for name in ("network", "captioner") if name in self.given]
 
 
@@ -79,7 +81,7 @@ def configure(
     objects = {name: value for name, value in settings.items() if name in OBJECTS}
     base = config if isinstance(config, Config) else Config.load(config) if config else Config()
     options = Config(**{name: value for name, value in settings.items() if name not in OBJECTS})
-    given = base.replace(**options.given) if stored else overridden(base, options)
+    given = overridden(base, options)
     check_objects(objects, options)
     if objects.get("env") is None and ("env" in given.given or not stored):
         objects["env"] = given.env

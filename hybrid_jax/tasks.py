@@ -39,17 +39,15 @@ def stored_source(name: str) -> Source | None:
 
 def name_of(source: Source) -> str:
     """The task as `Config.env` names it."""
-    return source.name if source.has_id else CUSTOM + source.name
+    return source.env_id or CUSTOM + source.name
 
 
 def with_defaults(config: Config, source: Source, has_captioner: bool) -> Config:
     """`config` with every setting filled in for its task and method."""
-    is_grid = source.kind == "grid"
-    method = config.given.get("method", "hybrid" if is_grid or has_captioner else "ppo")
-    if "method" not in config.given and config.given.keys() & set(GUIDE_SETTINGS):
-        method = "hybrid"
-    config = config.filled(defaults_for(is_grid, method) | dict(source.settings))
-    if not is_grid:
+    wants_guide = source.is_grid or has_captioner or config.given.keys() & set(GUIDE_SETTINGS)
+    method = config.given.get("method", "hybrid" if wants_guide else "ppo")
+    config = config.filled(defaults_for(source.is_grid, method) | dict(source.settings))
+    if not source.is_grid:
         if method == "hybrid" and not has_captioner:
             raise InputError(f"{source.name} {NO_CAPTIONER}; or use method ppo")
         if config.observation != "own":
@@ -103,7 +101,7 @@ def record_of(task: Task, captioner: Captioner | None) -> dict[str, Any]:
 def agenda_for(env: Any, captioner: Captioner | None) -> Agenda:
     """What a guide for `env` has to cover."""
     source = source_of(env)
-    if not captioner and source.kind != "grid":
+    if not captioner and not source.is_grid:
         raise InputError(f"{source.name} {NO_CAPTIONER}")
     layouts = 1 if captioner or source.is_tested else LAYOUTS
     task: Any = source.load(layouts, 0, source.settings.get("observation", "planes"))

@@ -130,3 +130,9 @@ def test_the_ablations_without_shaping_have_plain_ppos_tuned_settings():
     assert len(paths) == 3
     for path in paths:
         assert Config.load(path).given.items() >= PLAIN_PPO_ON_A_GRID.items()
+
+
+def test_a_file_and_options_that_began_a_run_give_the_same_settings_on_a_resume():
+    base, options = Config(scale=3, sweep="clip=0.1,0.2 entropy=0,1"), {"method": "ppo", "clip": 1}
+    first, _ = configure(base, options)
+    assert configure(base, options, stored=first)[0] == first

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium
 import jax
@@ -43,14 +43,18 @@ type Loader = Callable[[int, int, str], Task]  # (pool size, held-out states, ob
 class Source:
     """A task that has been recognised. Loading it, which may take seconds, is still to come."""
 
-    name: str  # its id, or else its class's name
-    has_id: bool  # whether `name` alone gives it back
-    kind: Literal["grid", "other"]
+    env_id: str | None  # None if only the object gives it back
+    env: Any
     load: Loader
+    is_grid: bool = False
     is_tested: bool = False  # a built-in task, which needs no check and no pool to be read
     # For a task that the user wrote or set up: the objects and values that tell it from others.
     identity: tuple[Any, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
+
+    @property
+    def name(self) -> str:
+        return self.env_id or type(self.env).__name__
 
 
 def find(env: Any) -> Source:
@@ -58,7 +62,7 @@ def find(env: Any) -> Source:
     if isinstance(env, str):
         return _by_id(env)
     if isinstance(env, Task):
-        return Source(type(env).__name__, False, "other", lambda *_: env, identity=(env,))
+        return Source(None, env, lambda *_: env, identity=(env,))
     if isinstance(env, gymnasium.Env):
         return _farama(farama.unwrap(env), None)
     if "navix" in sys.modules and isinstance(env, sys.modules["navix"].Environment):
@@ -127,7 +131,7 @@ def _farama(env: Any, env_id: str | None) -> Source:
     settings = {"steps": budget} if budget else {}
     identity = () if tested else (own, farama.layouts_digest(own))
     return Source(
-        env_id or type(env).__name__, bool(env_id), "grid", load, tested, identity, settings
+        env_id, env, load, is_grid=True, is_tested=tested, identity=identity, settings=settings
     )
 
 
@@ -161,17 +165,14 @@ def _navix(env: Any, env_id: str | None) -> Source:
         return navix_task.load_navix_task(env, layouts, held_out, observation)
 
     identity = () if env_id and _is_from("navix", env) else (env,)
-    return Source(
-        env_id or type(env).__name__, bool(env_id), "grid", load, False, identity, settings
-    )
+    return Source(env_id, env, load, is_grid=True, identity=identity, settings=settings)
 
 
 def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
     task = load_gymnax_task(env, params)
     settings = {"scale_observations": not task.observes_flags}
-    name = env_id or type(env).__name__
     identity = () if env_id and _is_from("gymnax", env) else (env, params)
-    return Source(name, bool(env_id), "other", lambda *_: task, False, identity, settings)
+    return Source(env_id, env, lambda *_: task, identity=identity, settings=settings)
 
 
 def _craftax(env: Any = None, params: Any = None) -> Source:
@@ -179,9 +180,11 @@ def _craftax(env: Any = None, params: Any = None) -> Source:
         raise TaskError(f"{CRAFTAX} needs the `craftax` extra")
     from hybrid_envs.adapters.craftax_task import load_craftax_task
 
-    task, has_id = load_craftax_task(env, params), env is None
-    name, identity = (CRAFTAX, ()) if has_id else (type(env).__name__, (env, params))
-    return Source(name, has_id, "other", lambda *_: task, has_id, identity, CRAFTAX_SETTINGS)
+    task = load_craftax_task(env, params)
+    source = Source(CRAFTAX, env, lambda *_: task, is_tested=True, settings=CRAFTAX_SETTINGS)
+    return (
+        source if env is None else dataclasses.replace(source, env_id=None, identity=(env, params))
+    )
 
 
 @with_standard_settings
@@ -212,7 +215,7 @@ def make(env_id: str, layouts: int = LAYOUTS) -> Any:
             raise TaskError(f"{env_id} has its own reset, and no pool of layouts")
         return navix_task.with_safe_drop(navix.make(env_id))
     source = _by_id(str(env_id))
-    if source.kind != "grid":
+    if not source.is_grid:
         raise TaskError(f"{env_id} is no grid; make it with its own package")
     task: Any = source.load(layouts, 0, "planes")
     return navix_env.as_navix(source.name, task)
