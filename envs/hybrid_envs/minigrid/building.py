@@ -96,9 +96,9 @@ def _families_to_try(env: Any, episodes: list[replay.Episode]) -> Iterator[Famil
         yield FAMILIES["Empty"]
 
 
-def _drawn(env: Any, family: Family, seeds: Sequence[int]) -> FaramaTask:
+def _drawn(env: Any, family: Family, seeds: Sequence[int], sorts: dict | None = None) -> FaramaTask:
     """The task with the first state of each of `seeds`, all counted as training's."""
-    scenes, drawn = farama.draw_scenes(env, family, seeds)
+    scenes, drawn = farama.draw_scenes(env, family, seeds, sorts)
     layouts, distinct = build(scenes, farama.size_of(env))
     starts = jax.tree.map(lambda leaf: leaf[drawn], distinct)
     see_through = bool(env.see_through_walls)
@@ -122,12 +122,14 @@ def _replayed(
     name, reasons = type(env).__name__, []
     rows = {seed: row for row, seed in enumerate(seeds)}
     for family in families:
+        sorts: dict[tuple, int] = {}
         try:
-            task = _drawn(env, family, seeds)
+            task = _drawn(env, family, seeds, sorts)
         except TaskError as error:
             reasons.append(str(error))
             continue
-        difference = replay.first_difference(task, episodes, [rows[e.seed] for e in episodes])
+        played = episodes + replay.record_every_style(env, sorted(set(sorts.values())))
+        difference = replay.first_difference(task, played, [rows[e.seed] for e in played])
         if difference:
             reasons.append(f"{name} does not follow MiniGrid's rules: {difference}")
             continue

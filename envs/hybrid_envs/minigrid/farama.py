@@ -195,8 +195,13 @@ def _boxes_outside_in(things: list[Any], present: set[int]) -> list[tuple[int, A
     return found
 
 
-def draw_scenes(env: Any, family: Family, seeds: Iterable[int]) -> tuple[list[Scene], list[int]]:
-    """The distinct first scenes that the reset seeds give, and which of them each seed gives."""
+def draw_scenes(
+    env: Any, family: Family, seeds: Iterable[int], sorts: dict[tuple, int] | None = None
+) -> tuple[list[Scene], list[int]]:
+    """The distinct first scenes that the reset seeds give, and which of them each seed gives.
+
+    If `sorts` is given, it gets the first seed whose layout holds each sort of thing.
+    """
     env = private_copy(env)
     if "reset" not in replaced_methods(env):
         env.gen_obs = lambda: None  # most of the time of a reset, and not needed
@@ -211,6 +216,11 @@ def draw_scenes(env: Any, family: Family, seeds: Iterable[int]) -> tuple[list[Sc
                 f"{type(env).__name__} changes its size or max_steps when it is reset; "
                 "they have to be the same in every episode"
             )
+        if sorts is not None:
+            for sort in {
+                (type(thing), thing.type, thing.color) for thing in env.grid.grid if thing
+            }:
+                sorts.setdefault(sort, seed)
         scene = read(env, family, things_of(env))
         drawn.append(numbers.setdefault((scene.terrain.tobytes(), repr(scene[1:])), len(scenes)))
         if drawn[-1] == len(scenes):

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -71,35 +71,25 @@ def _play(env: Any, seed: int, style: Style, rng: random.Random) -> Episode:
     return episode
 
 
-def _seeds_with_new_things(env: Any, seeds: Iterable[int]) -> Iterator[int]:
-    """The first seed whose layout holds each sort of thing, so that rare ones are tried too."""
-    met: set[tuple] = set()
-    for seed in seeds:
-        farama.reset(env, seed)
-        sorts = {(type(thing), thing.type, thing.color) for thing in env.grid.grid if thing}
-        if sorts - met:
-            met |= sorts
-            yield seed
-
-
 def record(env: Any, seeds: Sequence[int]) -> list[Episode]:
     """Episodes that win, lose, run out of time, and try each action on each sort of thing."""
     env, rng = farama.private_copy(env), random.Random(0)
-    rare = list(_seeds_with_new_things(env, seeds))
-    plays = itertools.chain(
-        [(seeds[0], Style(0, idle=True))],
-        itertools.product(rare, STYLES),
-        zip(itertools.cycle(seeds), itertools.cycle(STYLES)),
-    )
-    episodes: list[Episode] = []
-    steps, won = 0, False
     with blaming(f"playing {type(env).__name__}"):
-        for seed, style in plays:
+        episodes = [_play(env, seeds[0], Style(0, idle=True), rng)]
+        steps, won = len(episodes[0].actions), False
+        for seed, style in zip(itertools.cycle(seeds), itertools.cycle(STYLES)):
             episodes.append(_play(env, seed, style, rng))
             steps, won = steps + len(episodes[-1].actions), won or episodes[-1].won
-            if steps >= (STEPS if won else 4 * STEPS) and len(episodes) > len(rare) * len(STYLES):
+            if steps >= (STEPS if won else 4 * STEPS):
                 break
     return episodes
+
+
+def record_every_style(env: Any, seeds: Iterable[int]) -> list[Episode]:
+    """An episode in each style on each of these layouts, which may hold things that are rare."""
+    env, rng = farama.private_copy(env), random.Random(0)
+    with blaming(f"playing {type(env).__name__}"):
+        return [_play(env, seed, style, rng) for seed in seeds for style in STYLES]
 
 
 @jax.jit
