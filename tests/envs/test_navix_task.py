@@ -56,7 +56,7 @@ def test_an_observation_function_of_ones_own_is_what_the_policy_sees():
     result = hybrid_jax.train(
         env=env, method="ppo", steps=2048, layouts=1, eval_episodes=1, quiet=True
     )
-    assert result.params["params"]["Dense_0"]["kernel"].shape == (1, 2, 64)
+    assert result.params["params"]["Dense_1"]["kernel"].shape == (1, 2, 64)
 
 
 def test_a_replaced_step_is_refused():

@@ -177,6 +177,10 @@ class Given:
     scorer: object = None
     needed_again = []
 
+    @property
+    def given(self):
+        return vars(self)
+
 
 def check(then, now, edit=lambda checks: None):
     record = objects.describe(Given(then)) | {"first_format": 2}

@@ -111,9 +111,7 @@ def test_rejax_learns_our_gymnax_environment():
         env=EMPTY, layouts=1, eval_episodes=1, horizon=0.8, step_values=5
     )
     sizes = {"num_envs": 16, "num_steps": 32, "total_timesteps": 20_480, "eval_freq": 20_480}
-    agent = rejax.PPO.create(
-        env=env, env_params=params, gamma=0.8 * 0.99, learning_rate=3e-3, **sizes
-    )
+    agent = rejax.PPO.create(env=env, env_params=params, gamma=0.8 * 0.99, **sizes)
     _, (lengths, _) = jax.jit(agent.train)(jax.random.PRNGKey(0))
     assert lengths[0].mean() > 50 and lengths[-1].mean() < 10
 
@@ -142,7 +140,7 @@ def test_with_one_done_flag_waiting_for_the_time_limit_keeps_no_potential():
     for time, action in enumerate(WALK[:4]):
         _, state, reward, done, _ = env.step(key, state, action, params)
         total += 0.99**time * reward
-    assert done and total == pytest.approx(-first.augmented.progress.potential, abs=1e-6)
+    assert done and float(total + first.augmented.progress.potential) == pytest.approx(0, abs=1e-6)
 
 
 def test_settings_that_a_function_has_no_use_for_are_refused():
