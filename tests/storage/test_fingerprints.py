@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import gymnasium
-import gymnax
 import navix
 import pytest
 
@@ -101,6 +100,7 @@ def test_other_code_or_settings_give_another_fingerprint(old, new):
 
 
 def test_what_a_library_function_captures_counts():
+    gymnax = pytest.importorskip("gymnax")
     env, params = gymnax.make("CartPole-v1")
     values = [
         (env, params),
@@ -179,7 +179,7 @@ class Given:
 
     @property
     def given(self):
-        return vars(self)
+        return {"scorer": self.scorer} if self.scorer else {}
 
 
 def check(then, now, edit=lambda checks: None):
