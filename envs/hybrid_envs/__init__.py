@@ -9,6 +9,7 @@ _HOMES = {
     "Caption": "captions",
     "Checklist": "checklist",
     "Discrete": "task",
+    "Facts": "facts",
     "IDS": "minigrid.ids",
     "Outcome": "task",
     "Task": "task",

@@ -13,7 +13,7 @@ from jaxtyping import Array, Int
 from hybrid_envs.captions import Caption, check_caption
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.planning import Agenda, Case, ImpossibleError
-from hybrid_envs.subgoals import Subgoal
+from hybrid_envs.subgoals import plain_subgoal
 from hybrid_envs.task import Task
 
 MOST_SUBGOALS = 100
@@ -95,12 +95,7 @@ class Checklist:
 
     def agenda(self) -> Agenda:
         names = tuple(self.subgoals)
-        texts = (
-            "The agent has done it.",
-            "The agent has not done it yet.",
-            "The place to do it is {distance} the agent.",
-        )
-        subgoals = tuple(Subgoal(name, name, *texts) for name in names)
+        subgoals = tuple(plain_subgoal(name) for name in names)
         steps = {name: (index,) for index, name in enumerate(names)}
         cases = {
             done: Case(_Remaining(self.mission, names[done:], names[:done]), 0, steps)

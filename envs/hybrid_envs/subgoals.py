@@ -75,3 +75,14 @@ class Subgoal:
     def captions(self) -> tuple[str, ...]:
         """The captions that are scored: done, unready, then from nearest to farthest."""
         return self.done, self.unready, *(self.pending.format(distance=d) for d in DISTANCES)
+
+
+def plain_subgoal(name: str) -> Subgoal:
+    """A subgoal whose captions say nothing of what it is about."""
+    return Subgoal(
+        name,
+        name,
+        "The agent has done it.",
+        "The agent has not done it yet.",
+        "The place to do it is {distance} the agent.",
+    )
