@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solve, workable_plans
-from hybrid_envs.subgoals import DISTANCES
-from hybrid_jax.authoring.recording import TRIGGERS, Answer, Answers, Plan, Recording
+from hybrid_envs.subgoals import DISTANCES, Subgoal
+from hybrid_jax.authoring.answers import Answer, Answers
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.recording import TRIGGERS, Plan, Recording
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
 
@@ -40,16 +42,20 @@ def _answers(captions: Sequence[str], values: Sequence[float | None]) -> list[An
     ]
 
 
+def scripted_answers(subgoals: Sequence[Subgoal]) -> tuple[Answers, Answers]:
+    """Scores that are linear in distance, and true done flags."""
+    scores = {subgoal.name: _answers(subgoal.captions, LINEAR) for subgoal in subgoals}
+    done = {subgoal.name: _answers(subgoal.conditions, (1, 0, 0)) for subgoal in subgoals}
+    return Answers(source="scripted", by_subgoal=scores), Answers(
+        source="scripted", by_subgoal=done
+    )
+
+
 def scripted(agenda: Agenda) -> Recording:
     """Shortest plans, scores that are linear in distance, and true done flags."""
-    scores = {subgoal.name: _answers(subgoal.captions, LINEAR) for subgoal in agenda.needed}
-    done = {subgoal.name: _answers(subgoal.conditions, (1, 0, 0)) for subgoal in agenda.needed}
-    return Recording(
-        family=agenda.name,
-        plans=[scripted_plan(s, trigger) for trigger in TRIGGERS for s in agenda.situations],
-        scores=Answers(source="scripted", by_subgoal=scores),
-        done=Answers(source="scripted", by_subgoal=done),
-    )
+    scores, done = scripted_answers(agenda.needed)
+    plans = [scripted_plan(s, trigger) for trigger in TRIGGERS for s in agenda.situations]
+    return Recording(family=agenda.name, plans=plans, scores=scores, done=done)
 
 
 def with_plans(
@@ -85,7 +91,9 @@ def with_plans(
     return recording.model_copy(update={"plans": plans})
 
 
-def with_scores(recording: Recording, control: str | Scorer, seed: int) -> Recording:
+def with_scores[R: (Recording, BeliefRecording)](
+    recording: R, control: str | Scorer, seed: int
+) -> R:
     """The recording with its scores replaced by those of a control, or of a user's function.
 
     `reversed` is one minus the guide's score, and `zero` leaves only the plan's stage.

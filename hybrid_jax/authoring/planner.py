@@ -6,10 +6,11 @@ import json
 
 from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solve
 from hybrid_envs.subgoals import Subgoal
+from hybrid_jax.authoring.answers import shortened
 from hybrid_jax.authoring.controls import options_of, scripted_plan
 from hybrid_jax.authoring.grounding import carry_out, ground
 from hybrid_jax.authoring.prompts import CORRECTION, Prompts, fill
-from hybrid_jax.authoring.recording import MAX_PLAN_STEPS, Attempt, Plan, shortened
+from hybrid_jax.authoring.recording import MAX_PLAN_STEPS, Attempt, Plan
 from hybrid_jax.errors import LLMError, one_line
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.llm import Reply, Request

@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import json
 import time
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +10,27 @@ import numpy as np
 
 from hybrid_envs.captions import Captioner
 from hybrid_envs.planning import Agenda
-from hybrid_envs.subgoals import Subgoal
 from hybrid_jax.authoring import embeddings
+from hybrid_jax.authoring.answers import ask_captions, caption_requests, distinct_parameters
 from hybrid_jax.authoring.controls import scripted_plan
 from hybrid_jax.authoring.formats import read_json
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
-from hybrid_jax.authoring.prompts import FIELDS, fill, load_prompts
+from hybrid_jax.authoring.prompts import FIELDS, load_prompts
 from hybrid_jax.authoring.recording import (
     MINILM,
     TRIGGERS,
-    Answer,
-    Answers,
     Recording,
     load_recording,
-    shortened,
 )
 from hybrid_jax.authoring.vetting import Vetting, vet
-from hybrid_jax.errors import InputError, LLMError, one_line, unknown
+from hybrid_jax.errors import InputError, one_line, unknown
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import check_count, connect
-from hybrid_jax.language.llm import LLM, Reply, Request
-from hybrid_jax.language.replies import read_score, read_yes
+from hybrid_jax.language.llm import LLM
 from hybrid_jax.tasks import agenda_for
 
 PLANS = ("llm", "fallback", "scripted")
 DEFAULT_EMBEDDERS = (MINILM, embeddings.ONE_HOT)
-
-type Question = tuple[str, str]  # a subgoal's name and one of its captions
 
 
 def precompute(
@@ -107,17 +99,7 @@ def precompute(
         asker, templates, agenda, free_text, keep_ungrounded, plans == "fallback", max_tokens
     )
 
-    def request(template: str, subgoal: Subgoal, caption: str) -> Request:
-        text = fill(template, subgoal=subgoal.name, state=caption)
-        return Request((("user", text),), max_tokens, probabilities=True)
-
-    def ask_all(label: str, requests: dict[Question, Request]) -> dict[Question, Reply]:
-        replies = asker.each(label, asker.ask, list(requests.values()))
-        return dict(zip(requests, replies, strict=True))
-
-    subgoals = agenda.needed
-    scores = {(g.name, c): request(templates.score, g, c) for g in subgoals for c in g.captions}
-    flags = {(g.name, c): request(templates.done, g, c) for g in subgoals for c in g.conditions}
+    scores, flags = caption_requests(templates, agenda.needed, max_tokens)
     cases = [(situation, trigger) for trigger in TRIGGERS for situation in agenda.situations]
     asked = [] if plans == "scripted" else [planner.request(*case) for case in cases]
     note = f"; a rejected plan is asked for up to {ATTEMPTS - 1} more times" if asked else ""
@@ -125,30 +107,23 @@ def precompute(
 
     plan = planner.plan if asked else scripted_plan
     planned = asker.each("plans", lambda case: plan(*case), cases)
-    scored = ask_all("scores", scores)
-    score_answers = _answers(scored, read_score, {g.name: g.captions for g in subgoals})
-    _refuse_mostly_malformed(score_answers)
-    flagged = ask_all("done flags", flags)
-    sent = {
-        "plans": _distinct_parameters(planner.replies),
-        "scores": _distinct_parameters(scored.values()),
-        "done": _distinct_parameters(flagged.values()),
-    }
+    scoring = ask_captions(asker, templates, agenda.needed, max_tokens)
+    sent = {"plans": distinct_parameters(planner.replies), **scoring.sent}
     recording = Recording(
         family=agenda.name,
         llm=asker.identity | {"max_tokens": max_tokens} | ({"sent": sent} if sent["done"] else {}),
         prompts=dataclasses.asdict(templates),
         plans=planned,
         grounding=dict(sorted(planner.grounding.items())),
-        scores=score_answers,
-        done=_answers(flagged, read_yes, {g.name: g.conditions for g in subgoals}),
+        scores=scoring.scores,
+        done=scoring.done,
     )
     # Free text can outgrow `embedding_size` unforeseen. Then `train` embeds it, if it has to.
     size = embedding_size if needs_minilm else 0
     recording = embeddings.with_embeddings(recording, agenda, embedder, size)
     _keep_or_save(recording, out)
     vetting = vet(recording, asker.calls, asker.tokens, time.perf_counter() - began)
-    return dataclasses.replace(vetting, probes=asker.probes, remarks=_remarks(scored.values()))
+    return dataclasses.replace(vetting, probes=asker.probes, remarks=scoring.remarks)
 
 
 def _stored_guide(out: Path) -> Recording | None:
@@ -199,45 +174,3 @@ def _is_sure_to_need_minilm(agenda: Agenda, size: int, free_text: bool) -> bool:
     phrases = set(agenda.phrases)
     has_new_words = free_text or not phrases <= embeddings.shipped_embeddings().keys()
     return has_new_words and embeddings.meaning_matters(len(phrases) + free_text, size)
-
-
-def _answers(
-    replies: dict[Question, Reply],
-    read: Callable[[Reply], float | None],
-    captions: dict[str, tuple[str, ...]],
-) -> Answers:
-    def answer(name: str, caption: str) -> Answer:
-        reply = replies[name, caption]
-        value = None if (exact := read(reply)) is None else round(exact, 4)
-        return Answer(caption=caption, value=value, reply=shortened(reply.text))
-
-    by_subgoal = {name: [answer(name, c) for c in row] for name, row in captions.items()}
-    return Answers(source="llm", by_subgoal=by_subgoal)
-
-
-def _refuse_mostly_malformed(scores: Answers) -> None:
-    for name, row in scores.by_subgoal.items():
-        if 2 * len(bad := [answer for answer in row if answer.value is None]) > len(row):
-            raise LLMError(
-                f"{len(bad)} of {len(row)} scores for {name!r} are malformed, such as "
-                f"'{one_line(bad[0].reply, 100)}'; change the prompt or the model, or raise "
-                "--max-tokens (--context, for a model that thinks first)"
-            )
-
-
-def _distinct_parameters(replies: Iterable[Reply]) -> list[dict[str, Any]]:
-    distinct = {json.dumps(dict(reply.sent), sort_keys=True) for reply in replies if reply.sent}
-    return [json.loads(parameters) for parameters in sorted(distinct)]
-
-
-def _remarks(scored: Iterable[Reply]) -> tuple[str, ...]:
-    """What a reader of the scores should know of how they came about."""
-    scored = list(scored)
-    remarks = []
-    if by_text := sum(not r.first_token and read_yes(r) is not None for r in scored):
-        remarks.append(
-            f"Scores of 0 or 1, as the model gave no probabilities: {by_text} of {len(scored)}"
-        )
-    if any(r.sent and not {"temperature", "options"} & r.sent.keys() for r in scored):
-        remarks.append("The server takes no temperature, so its answers are drawn at random")
-    return tuple(remarks)

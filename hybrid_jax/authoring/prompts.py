@@ -85,6 +85,15 @@ FREE_TEXT = Prompts(
     plan=_WRITE + _SITUATION + "Steps:", replan=_WRITE + _STUCK + _SITUATION + "Steps:"
 )
 
+_ANY_TASK = (
+    "An agent works on a task. {question} Answer with one word, yes or no.\n"
+    "Subgoal: {subgoal}\nState: {state}"
+)
+FOR_FACTS = Prompts(
+    score=_ANY_TASK.replace("{question}", "Is the agent close to completing the subgoal?"),
+    done=_ANY_TASK.replace("{question}", "Has the agent already completed the subgoal?"),
+)
+
 
 def load_prompts(
     path: str | Path | None, free_text: bool, used: Collection[str] = FIELDS
@@ -97,6 +106,21 @@ def load_prompts(
         if path and not replaced.keys() & set(used):
             raise InputError(f"it has no {' or '.join(used)} prompt, and no other is used here")
         return dataclasses.replace(FREE_TEXT if free_text else Prompts(), **replaced)
+    except InputError as error:
+        raise InputError(f"{one_line(path)}: {error}") from None
+
+
+def load_prompts_for_facts(path: str | Path | None) -> Prompts:
+    """The `score` and `done` prompts for `Facts`, with those that a YAML file replaces."""
+    replaced = read_yaml(path) if path else {}
+    try:
+        for kind in sorted(replaced.keys() - {"score", "done"}):
+            if kind in FIELDS:
+                raise InputError(f"with Facts, plans follow from beliefs; remove the {kind} prompt")
+            raise unknown("prompt", kind, ("score", "done"))
+        if path and not replaced:
+            raise InputError("it has no score or done prompt, and no other is used here")
+        return dataclasses.replace(FOR_FACTS, **replaced)
     except InputError as error:
         raise InputError(f"{one_line(path)}: {error}") from None
 

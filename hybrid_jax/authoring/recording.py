@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from hybrid_envs.facts import Names
 from hybrid_envs.planning import Agenda
+from hybrid_jax.authoring.answers import Answers, Record
+from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.formats import read_embeddings, read_json, write_embeddings
 from hybrid_jax.errors import InputError, one_line
 from hybrid_jax.files import write_whole
@@ -15,22 +18,9 @@ SHIPPED = Path(__file__).parent.parent / "language" / "guides"
 TRIGGERS = ("periodic", "failure")  # in the order of Guide.replans
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_PLAN_STEPS = 500
-KEPT_CHARACTERS = 4000  # of a reply. The answer cache has all of it
 
 
-def shortened(reply: str) -> str:
-    """A reply as a guide holds it. A long one, which is mostly reasoning, loses its middle."""
-    left_out, half = len(reply) - KEPT_CHARACTERS, KEPT_CHARACTERS // 2
-    if left_out <= 0:
-        return reply
-    return f"{reply[:half]}[{left_out} characters left out]{reply[-half:]}"
-
-
-class _Record(pydantic.BaseModel, extra="forbid"):
-    pass
-
-
-class Attempt(_Record):
+class Attempt(Record):
     """One reply to a request for a plan."""
 
     reply: str
@@ -38,7 +28,7 @@ class Attempt(_Record):
     rejected: str | None = None  # the reason that was handed back
 
 
-class Plan(_Record):
+class Plan(Record):
     """What to do in one situation, when one of `TRIGGERS` asks for a plan."""
 
     task: str
@@ -49,22 +39,7 @@ class Plan(_Record):
     attempts: list[Attempt] = []
 
 
-class Answer(_Record):
-    """A score or a done flag for one caption."""
-
-    caption: str
-    value: Annotated[float, pydantic.Field(ge=0, le=1)] | None  # None: the reply was malformed
-    reply: str | None = None
-
-
-class Answers(_Record):
-    """For each subgoal's name, an answer to each of its captions."""
-
-    source: str  # "llm", or the control that made them
-    by_subgoal: dict[str, list[Answer]]
-
-
-class Recording(_Record):
+class Recording(Record):
     """A guide before it is turned into tables. It is saved as guide.json and embeddings.npz."""
 
     format: Literal[1] = 1
@@ -106,8 +81,13 @@ class Recording(_Record):
         write_embeddings(folder / "embeddings.npz", self.embeddings)
         write_whole(folder / "guide.json", self.to_json())
 
-    def check_covers(self, agenda: Agenda) -> None:
+    def check_covers(self, agenda: Agenda | Names) -> None:
         """Raises `InputError` unless there is one answer to everything that `agenda` asks."""
+        if isinstance(agenda, Names):
+            raise InputError(
+                f"this guide has plans for {one_line(self.family, 200)}, where Facts need beliefs; "
+                "run `hybrid-jax precompute` for this task"
+            )
         if problem := self._problem_with_plans(agenda) or self._problem_with_answers(agenda):
             remedy = "run `hybrid-jax precompute` for this task"
             raise InputError(f"this guide {one_line(problem, 500)}; {remedy}")
@@ -141,20 +121,41 @@ class Recording(_Record):
         return None
 
 
-def load_recording(folder: str | Path) -> Recording:
-    """The guide in a folder that `precompute` or `Recording.save` wrote."""
+class _Format(pydantic.BaseModel):
+    """The one field of a guide.json that tells which kind of guide it is."""
+
+    format: Any = 1
+
+
+def read_guide(path: Path) -> Recording | BeliefRecording:
+    """What a guide.json holds, of either kind."""
+    has_beliefs = read_json(path, _Format).format == BeliefRecording.model_fields["format"].default
+    return read_json(path, BeliefRecording) if has_beliefs else read_json(path, Recording)
+
+
+def load_recording(folder: str | Path) -> Any:
+    """The guide in a folder that `precompute` or a guide's `save` wrote.
+
+    Returns:
+        A `Recording`, or for `Facts` a `BeliefRecording` with the edits in its beliefs.yaml.
+    """
     folder = Path(folder)
-    for name in ("guide.json", "embeddings.npz"):
+
+    def existing(name: str) -> Path:
         if not (folder / name).is_file():
             raise InputError(
                 f"{one_line(folder)} holds no {name}; make a guide with `hybrid-jax precompute`"
             )
-    recording = read_json(folder / "guide.json", Recording)
-    recording.embeddings = read_embeddings(folder / "embeddings.npz")
+        return folder / name
+
+    recording = read_guide(existing("guide.json"))
+    if isinstance(recording, BeliefRecording):
+        return recording.with_edits_in(folder)
+    recording.embeddings = read_embeddings(existing("embeddings.npz"))
     return recording
 
 
-def shipped_recording(family: str) -> Recording | None:
-    """The guide that comes with the package for a family of tasks, without its embeddings."""
+def shipped_recording(family: str) -> Any:
+    """The guide that the package ships for a family of tasks, without embeddings, or None."""
     paths = {path.stem: path for path in SHIPPED.glob("*.json")}
-    return read_json(paths[family], Recording) if family in paths else None
+    return read_guide(paths[family]) if family in paths else None

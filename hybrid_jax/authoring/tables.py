@@ -7,8 +7,9 @@ from scipy.optimize import isotonic_regression
 
 from hybrid_envs.captions import DONE, NEAREST, UNREADY
 from hybrid_envs.planning import Agenda, Case
+from hybrid_jax.authoring.answers import Answer
 from hybrid_jax.authoring.embeddings import principal_components
-from hybrid_jax.authoring.recording import TRIGGERS, Answer, Recording
+from hybrid_jax.authoring.recording import TRIGGERS, Recording
 from hybrid_jax.authoring.vetting import is_done
 from hybrid_jax.errors import InputError, one_line
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE, Guide

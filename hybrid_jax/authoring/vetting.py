@@ -6,7 +6,9 @@ import statistics
 from scipy.optimize import isotonic_regression
 
 from hybrid_envs.captions import NEAREST
-from hybrid_jax.authoring.recording import Answer, Recording
+from hybrid_jax.authoring.answers import Answer
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.recording import Recording
 from hybrid_jax.errors import one_line
 
 THRESHOLD = 0.5  # of P(done). Fixed, never fitted to events
@@ -67,7 +69,7 @@ def _is_flat_once_calibrated(row: list[Answer]) -> bool:
     return bool(values) and len(isotonic_regression(values, increasing=False).blocks[:-1]) == 1
 
 
-def erased_scores(recording: Recording, calibrate: bool | None) -> list[str]:
+def erased_scores(recording: Recording | BeliefRecording, calibrate: bool | None) -> list[str]:
     """A warning, if calibration leaves some subgoals with one score for every distance."""
     if not recording.is_calibrated(calibrate) or recording.scores.source == "zero":
         return []

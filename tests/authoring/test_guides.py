@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from hybrid_envs.planning import check, solve
+from hybrid_jax.authoring.answers import Answer
 from hybrid_jax.authoring.controls import with_plans, with_scores
 from hybrid_jax.authoring.embeddings import with_embeddings
-from hybrid_jax.authoring.recording import Answer, shipped_recording
+from hybrid_jax.authoring.recording import shipped_recording
 from hybrid_jax.authoring.tables import build_guide, score_row
 from hybrid_jax.language.llm import Reply
 from hybrid_jax.language.replies import read_plan
