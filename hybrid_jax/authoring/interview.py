@@ -23,21 +23,30 @@ from hybrid_jax.language.chat import TEMPLATE_TOKENS
 from hybrid_jax.language.llm import Reply, Request
 from hybrid_jax.language.replies import read_yes
 
-HIGHEST_BAR = 4.0  # in log-odds. A P(yes) above 0.982 is always believed
+# In log-odds: how far below the surest name another may be and still be believed, and the level
+# above which every name is. 4 is a P(yes) of 0.982.
+WIDEST_GAP = HIGHEST_BAR = 4.0
 FEWEST_TO_JUDGE = 4  # replies of one kind, before most of them being malformed is refused
 
 
 def calibrated(chances: Sequence[float | None]) -> list[float | None]:
-    """Beliefs from the P(yes) of questions that differ only in their last name.
+    """Beliefs from the P(yes) of questions that differ in only one name.
 
     A small model that is sure of one name leans to yes for the names that go with it. So a name is
-    believed only if its log-odds are above half of the surest name's, or above `HIGHEST_BAR`.
+    believed only if the model says yes, and its log-odds are within `WIDEST_GAP` of the surest.
     A plain yes or no stays what it is. No belief is nearer than `DOUBT` to 0 or 1.
     """
     odds = logit(np.array(chances, float))
-    bar = min(np.nanmax([0, *odds]) / 2, HIGHEST_BAR)
+    bar = np.clip(np.nanmax([0, *odds]) - WIDEST_GAP, 0, HIGHEST_BAR)
     beliefs = DOUBT + (1 - 2 * DOUBT) * expit(odds - bar)
     return [None if np.isnan(belief) else round(float(belief), 3) for belief in beliefs]
+
+
+def _unless_beaten(chance: float | None, rival: float | None) -> float | None:
+    """The chance of a claim, lowered if a claim that rules it out is likelier."""
+    if chance is None or rival is None or rival <= chance:
+        return chance
+    return min(chance, 1 - rival)
 
 
 class _Interview:
@@ -86,19 +95,17 @@ class _Interview:
         lists = self.ask(
             relation, "lists", requests, lambda reply: questions.read_milestones(reply, milestones)
         )
-        proposed = []
         for thing, listed in zip(things, lists, strict=True):
-            for milestone in milestones:
-                getattr(self.rows[milestone], relation)[thing] = None if listed is None else DOUBT
-            proposed += [(milestone, thing) for milestone in listed or ()]
-        confirmed = self.chances(relation, [(relation, *pair) for pair in proposed])
-        # A small model takes the place where something is done for a place that it builds.
-        rivals = [("near", *pair) for pair in proposed] if relation == "builds" else []
-        rival_chances = self.chances(relation, rivals) or [None] * len(proposed)
-        for pair, chance, rival in zip(proposed, confirmed, rival_chances, strict=True):
-            if chance is not None and rival is not None and rival > chance:
-                chance = min(chance, 1 - rival)
-            getattr(self.rows[pair[0]], relation)[pair[1]] = calibrated([chance])[0]
+            beliefs = dict.fromkeys(milestones, None if listed is None else DOUBT)
+            listed = listed or []
+            chances = self.chances(relation, [(relation, name, thing) for name in listed])
+            if relation == "builds":
+                # A small model takes the place where something is done for one that it builds.
+                rivals = self.chances(relation, [("near", name, thing) for name in listed])
+                chances = list(map(_unless_beaten, chances, rivals))
+            beliefs.update(zip(listed, calibrated(chances), strict=True))
+            for milestone, belief in beliefs.items():
+                getattr(self.rows[milestone], relation)[thing] = belief
 
     def ask_conditions(self, milestone: str) -> None:
         """Fills in a milestone's `needs`, `near`, `after` and amounts."""
