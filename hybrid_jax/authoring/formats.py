@@ -2,12 +2,15 @@
 
 import io
 import json
+import os
+import re
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pydantic
 
+from hybrid_envs.facts import LONGEST_MANUAL
 from hybrid_jax.errors import InputError, one_line
 from hybrid_jax.files import write_whole
 
@@ -34,6 +37,25 @@ def read_json[M: pydantic.BaseModel](path: Path, model: type[M]) -> M:
         if place == "format":
             problem = "its format is not one that this version knows; upgrade hybrid-jax"
         raise InputError(f"{one_line(path)}: {one_line(problem, 300)}") from None
+
+
+def read_manual(path: str | Path) -> str | None:
+    """The text of a manual's file, as `Names` holds it. An empty file stands for no manual."""
+    most_bytes = 4 * LONGEST_MANUAL + 4
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            content = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{one_line(path)}: {error.strerror}; manual names a text file") from None
+    try:
+        text = content.decode(json.detect_encoding(content)) if len(content) <= most_bytes else None
+        if text and re.search(r"[\0\ud800-\udfff]", text):
+            raise UnicodeError
+    except UnicodeError:
+        raise InputError(f"{one_line(path)} is not plain Unicode text; save it as UTF-8") from None
+    if text is None or len(text) > LONGEST_MANUAL:
+        raise InputError(f"{one_line(path)} is over the limit of {LONGEST_MANUAL:,} characters")
+    return "\n".join(text.strip().splitlines()) or None
 
 
 def problem_with_vectors(vectors: np.ndarray, count: int) -> str | None:
