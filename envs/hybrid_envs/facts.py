@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from hybrid_envs.errors import TaskError, blaming
@@ -72,6 +73,7 @@ class Facts:
         distances: how far away each thing is, in any unit; `jnp.inf` if it is not in sight.
         goal: the milestone that plans lead to, or None for all of them. It changes no reward.
         manual: the task's rules in prose, for the language model.
+        span: the distance that counts as very far. By default, it is measured in random play.
 
     Example:
         facts = Facts(
@@ -88,6 +90,7 @@ class Facts:
     distances: Reader | None = None
     goal: str | None = None
     manual: str | None = None
+    span: float | None = None
 
     def __post_init__(self) -> None:
         for kind in KINDS:
@@ -100,6 +103,9 @@ class Facts:
         for name in ("goal", "manual"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise TaskError(f"Facts' {name} must be text or None, not a {type(value).__name__}")
+        is_number = isinstance(self.span, int | float | np.number)
+        if not (self.span is None or (is_number and 0 < self.span < np.inf)):
+            raise TaskError(f"Facts' span must be a number above 0, not {self.span!r}")
         if len(self.manual or "") > LONGEST_MANUAL:
             raise TaskError(f"a manual can have at most {LONGEST_MANUAL:,} characters")
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import jax
@@ -14,7 +15,10 @@ from hybrid_envs.errors import TaskError
 
 EVALUATION_SEED = 1_000_000_000  # a pool resets with seeds 0, 1, ...; evaluation from here on
 LONGEST_EPISODE = 100_000  # steps, for a task that does not end at its own `max_steps`
-_NO_ORIGINAL = "agents and GIFs need one of Farama's MiniGrid environments, or a subclass of one"
+_NO_ORIGINAL = (
+    "agents need one of Farama's MiniGrid environments or a subclass of one, "
+    "and GIFs need that, Craftax or a task with a painter"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,6 +132,10 @@ class Task(struct.PyTreeNode):
         """The observation under a guide. A task may mark in it what `Caption.sought` names."""
         return self.observe(state)
 
+    def mark_of(self, place: str) -> int:
+        """The `Caption.sought` for one of the places that `Facts` name; 0 marks nothing."""
+        return 0
+
     def features(self, observation: PyTree) -> PyTree:
         """Observations of any batch shape as the float arrays that a network reads."""
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), observation)
@@ -142,7 +150,7 @@ class Task(struct.PyTreeNode):
 
     def with_goal(self, milestone: str) -> "Task":
         """The task in which that milestone is the only reward, and ends the episode."""
-        raise TaskError("this task has no milestones to choose a goal from")
+        raise TaskError("this task has no milestones to choose a goal from; name them with Facts")
 
     def first_states(self, training: int, held_out: int) -> Any:
         """A batch of first states: `training` for a pool, and then `held_out` for evaluation."""
@@ -195,6 +203,10 @@ class Task(struct.PyTreeNode):
     def describe(self, state: Any) -> list[str]:
         """Lines of text that show a state to a person. Runs on the host, as do those below."""
         return repr(jax.tree.map(lambda leaf: leaf.tolist(), self.own_state(state))).splitlines()
+
+    def painter(self) -> Callable[[Any], Float[Array, "row column 3"]] | None:
+        """A pure JAX function from a state to its picture, from 0 to 255, if the task has one."""
+        return None
 
     def original(self) -> Any:
         """A new copy of the Gymnasium environment that this task reproduces."""

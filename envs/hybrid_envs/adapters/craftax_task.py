@@ -1,22 +1,40 @@
 """Craftax-Classic as a task, stepped by its own package."""
 
 import dataclasses
-import difflib
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from craftax.craftax_classic.constants import Achievement
+from craftax.craftax_classic.constants import Achievement, load_all_textures_given_size
 from craftax.craftax_classic.envs import craftax_symbolic_env as symbolic
+from craftax.craftax_classic.game_logic import is_game_over
+from craftax.craftax_classic.renderer import make_craftax_pixel_renderer
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from hybrid_envs.adapters import craftax_view
+from hybrid_envs.adapters.craftax_step import craftax_step, rebound
 from hybrid_envs.errors import TaskError
+from hybrid_envs.facts import milestone_named
+from hybrid_envs.goals import aimed_at
 from hybrid_envs.task import Discrete, Outcome, Task
 
 MILESTONES = tuple(achievement.name.lower().replace("_", " ") for achievement in Achievement)
 CLASSES = symbolic.CraftaxClassicSymbolicEnv, symbolic.CraftaxClassicSymbolicEnvNoAutoReset
 NEVER = 2**31 - 1  # a time limit that no episode meets
+CELL_PIXELS = 16
+PLACES = {  # the things that a guide can seek, each with its kind in the view
+    **{name: name for name in ("tree", "water", "grass", "furnace", "cow", "zombie", "skeleton")},
+    **{f"{name} ore": name for name in ("coal", "iron", "diamond")},
+    "rock": "stone",
+    "table": "crafting_table",
+    "ripe plant": "ripe_plant",
+}
+
+
+def achievements(state: Any) -> dict[str, Bool[Array, ""]]:
+    return dict(zip(MILESTONES, state.achievements, strict=True))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,11 +46,16 @@ class _Game:
 
 
 class CraftaxTask(Task):
-    """A state is Craftax's own, and an observation its 1,345 symbolic features."""
+    """A state is Craftax's own.
+
+    With `observation` "own", so are the 1,345 features and the actions. With "planes", the same
+    features are turned so that the player faces up, and its moves are left, right, ahead and back.
+    """
 
     game: _Game = struct.field(pytree_node=False)
     time_limit: Int[Array, ""] | int
     goal: str | None = struct.field(pytree_node=False, default=None)
+    observation: str = struct.field(pytree_node=False, default="own")
 
     milestone_names = MILESTONES
     observes_flags = True
@@ -55,25 +78,38 @@ class CraftaxTask(Task):
     def step(self, state: Any, action: Array, key: PRNGKeyArray) -> tuple[Any, Outcome]:
         # Craftax's `done` includes its time limit. Without one, `done` is a death.
         params = self.game.params.replace(max_timesteps=NEVER)
-        _, after, reward, died, _ = self.game.env.step_env(key, state, action, params)
-        timed_out = after.timestep >= self.max_steps
-        if self.goal is None:
-            return after, Outcome(reward, died, timed_out)
-        won = self.milestones(after)[self.goal]
-        return after, Outcome(won.astype(jnp.float32), died | won, timed_out, won)
+        if self.observation != "own":
+            action = jnp.asarray(craftax_view.OWN_ACTIONS)[state.player_direction - 1, action]
+        after, reward = craftax_step(key, state, action, params, self.game.env.static_env_params)
+        died, timed_out = is_game_over(after, params), after.timestep >= self.max_steps
+        outcome = Outcome(reward, died, timed_out)
+        return after, aimed_at(achievements(after)[self.goal], outcome) if self.goal else outcome
 
-    def observe(self, state: Any) -> Float[Array, "feature"]:
-        return self.game.env.get_obs(state)
+    def observe(self, state: Any) -> Array:
+        return self.observe_seeking(state, 0)
+
+    def observe_seeking(self, state: Any, sought: Int[Array, ""] | int) -> Array:
+        own = self.game.env.get_obs(state)
+        if self.observation == "own":
+            return own
+        return craftax_view.encode(craftax_view.view_of(own), sought)
+
+    def features(self, observation: Array) -> Float[Array, "... feature"]:
+        return observation if self.observation == "own" else observation / jnp.float32(255)
+
+    def mark_of(self, place: str) -> int:
+        return craftax_view.KINDS.index(PLACES[place]) if place in PLACES else 0
 
     def milestones(self, state: Any) -> dict[str, Bool[Array, ""]]:
-        return dict(zip(MILESTONES, state.achievements, strict=True))
+        return achievements(state)
 
     def with_goal(self, milestone: str) -> "CraftaxTask":
-        name = " ".join(milestone.lower().replace("_", " ").split())
-        if name not in MILESTONES:
-            nearest = difflib.get_close_matches(name[:100], MILESTONES, n=1, cutoff=0)[0]
-            raise TaskError(f"unknown goal {milestone[:100]!r}; did you mean {nearest!r}?")
-        return self.replace(goal=name)
+        return self.replace(goal=milestone_named(milestone, MILESTONES))
+
+    def painter(self) -> Callable[[Any], Array]:
+        # Left to itself, Craftax makes textures of three sizes and stores them in its own folder.
+        textures = {CELL_PIXELS: load_all_textures_given_size(CELL_PIXELS)}
+        return rebound(make_craftax_pixel_renderer, load_all_textures=lambda: textures)(CELL_PIXELS)
 
     def with_time_limit(self, steps: Int[Array, ""]) -> "CraftaxTask":
         return self.replace(time_limit=steps)
