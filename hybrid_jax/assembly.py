@@ -10,19 +10,28 @@ import flax.linen as nn
 import jax
 
 from hybrid_envs.captions import Captioner
+from hybrid_envs.facts import Facts, Names
 from hybrid_envs.planning import Agenda
+from hybrid_envs.sampling import checked_span
 from hybrid_envs.task import Box
 from hybrid_jax import tasks
-from hybrid_jax.authoring import controls
+from hybrid_jax.authoring import belief_controls, controls
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.belief_tables import AnyRecording, first_beliefs, guide_from_beliefs
 from hybrid_jax.authoring.embeddings import Embedder, with_embeddings
+from hybrid_jax.authoring.interview import ask_beliefs
 from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
 from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.config import SWEEPABLE, Config
 from hybrid_jax.conflicts import check_all_count, check_objects, overridden
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.guidance import oracles, shaping
+from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.language.asking import Asker
+from hybrid_jax.language.clients import connect
+from hybrid_jax.language.llm import LLM
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,17 +40,17 @@ class Parts:
 
     env: tasks.Source | None = None  # the task, as recognised
     network: nn.Module | None = None
-    captioner: Captioner | None = None
+    captioner: Captioner | Facts | None = None
     planner: controls.Planner | None = None
     scorer: controls.Scorer | None = None
     embedder: Embedder | None = None
+    llm: LLM | None = None  # if it is an object. Its answers are stored, so it is not compared
 
     @property
     def given(self) -> dict[str, Any]:
         """The objects that a run folder fingerprints, by name. A built-in task needs none."""
-        objects = vars(self) | {
-            "env": self.env.identity if self.env and self.env.identity else None
-        }
+        task = self.env.identity if self.env and self.env.identity else None
+        objects = vars(self) | {"env": task, "llm": None}
         return {name: value for name, value in objects.items() if value is not None}
 
     @property
@@ -79,8 +88,13 @@ def configure(
     The settings that neither gives are those of a `stored` run, or else the task's defaults.
     """
     objects = {name: value for name, value in settings.items() if name in OBJECTS}
+    settings = {name: value for name, value in settings.items() if name not in OBJECTS}
+    if isinstance(objects.get("llm"), str):
+        settings["llm"] = objects.pop("llm")
+    elif objects.get("llm") is not None:
+        settings["llm"] = tasks.CUSTOM + type(objects["llm"]).__name__
     base = config if isinstance(config, Config) else Config.load(config) if config else Config()
-    options = Config(**{name: value for name, value in settings.items() if name not in OBJECTS})
+    options = Config(**settings)
     given = overridden(base, options)
     check_objects(objects, options)
     if objects.get("env") is None and ("env" in given.given or not stored):
@@ -92,8 +106,8 @@ def configure(
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
     assert parts.env is not None
-    filled = tasks.with_defaults(given, parts.env, parts.captioner is not None)
-    check_all_count(filled, objects)
+    filled = tasks.with_defaults(given, parts.env, parts.captioner)
+    check_all_count(filled, objects, tasks.facts_of(parts.env, parts.captioner) is not None)
     return filled, parts
 
 
@@ -110,26 +124,68 @@ def choose_recording(config: Config, parts: Parts, agenda: Agenda) -> Recording:
     return with_embeddings(recording, agenda, parts.embedder, config.embedding_size)
 
 
+def llm_of(config: Config, parts: Parts) -> LLM | None:
+    """The model that a run may ask, if it has one. Nothing is sent yet."""
+    if parts.llm is None and config.llm and config.llm.startswith(tasks.CUSTOM):
+        raise InputError(
+            f"the llm {config.llm} stands for a Python object, or for a model with its own --url; "
+            "pass that again"
+        )
+    return parts.llm or (connect(config.llm) if config.llm else None)
+
+
+def choose_beliefs(config: Config, parts: Parts, names: Names, quiet: bool) -> BeliefRecording:
+    """The guide for `Facts` that the settings ask for, with any controls applied."""
+    if config.guide:
+        recording = load_recording(os.path.expanduser(config.guide))
+    elif llm := llm_of(config, parts):
+        recording = ask_beliefs(Asker(llm, quiet=quiet), names)
+    else:
+        shipped = None if parts.captioner else shipped_recording(tasks.SHIPPED_BELIEFS)
+        recording = shipped or belief_controls.blank(names)
+    recording.check_covers(names)
+    if config.plans == "reversed" and not recording.rows:
+        raise InputError("there are no beliefs to reverse; pass a guide or an llm")
+    recording = belief_controls.with_control(recording, config.plans, config.seed)
+    return controls.with_scores(recording, parts.scorer or config.scores, config.seed)
+
+
 def assemble(
     config: Config,
     parts: Parts,
-    recording: Recording | None = None,
+    recording: Any = None,
     task_record: Mapping[str, Any] | None = None,
-) -> tuple[Guided, Recording | None]:
+    layouts: int | None = None,
+    quiet: bool = False,
+) -> tuple[Guided, AnyRecording | None]:
     """The guided task and its recording. An `mlp` oracle is still to be trained or restored.
 
-    A stored run gives its `recording`, and to be evaluated its `task_record` too.
+    A stored run gives its `recording`, and to be evaluated its `task_record` too. Its pool of
+    first states then has `layouts`, if it needs one at all.
     """
     assert parts.env is not None
-    task, captioner = tasks.load_task(config, parts.env, parts.captioner, task_record)
-    guide = None
+    task, captioner = tasks.load_task(config, parts.env, parts.captioner, task_record, layouts)
+    guide, form = None, shaping.FORMS[config.shaping]
+    if config.method == "hybrid" and isinstance(captioner, Facts):
+        names = tasks.names_of(captioner, task, config.goal)
+        is_built_in = parts.captioner is None and captioner.span
+        span = is_built_in or checked_span(task, captioner, names)  # before any model is asked
+        recording = recording or choose_beliefs(config, parts, names, quiet)
+        guide = guide_from_beliefs(
+            first_beliefs(recording, names),
+            recording.scores,
+            recording.is_calibrated(config.calibrate),
+            [task.mark_of(place) for place in names.places],
+            span,
+        )
+        believing = Believing(task, jax.device_put(guide), oracles.Events(), captioner, form, names)
+        return believing, recording
     if config.method == "hybrid":
         agenda = captioner.agenda()
         recording = recording or choose_recording(config, parts, agenda)
         calibrate = recording.is_calibrated(config.calibrate)
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
-    form = shaping.FORMS[config.shaping]
     return Guided(task, jax.device_put(guide), oracle, captioner, form), recording
 
 
@@ -143,3 +199,12 @@ def with_trained_oracle(config: Config, guided: Guided) -> tuple[Guided, dict[st
     classifier, quality = fit_classifier(guided, *sizes, jax.random.PRNGKey(0))
     figures = {name: value.item() for name, value in quality.items()}
     return guided.replace(oracle=classifier), figures
+
+
+def with_fixed_guide(caller: str, config: Config, parts: Parts) -> Guided:
+    """The guided task, for a `caller` that has no host loop in which to repair a guide."""
+    guided, recording = assemble(config, parts)
+    is_blank = isinstance(recording, BeliefRecording) and recording.sources["beliefs"] == "blank"
+    if is_blank and config.plans != "blank":
+        raise InputError(f"{caller} cannot learn beliefs from experience; pass a guide or an llm")
+    return with_trained_oracle(config, guided)[0]

@@ -14,8 +14,8 @@ from hybrid_jax.config import SETTINGS, choices_of
 from hybrid_jax.errors import InputError, LLMError, TrainingError, one_line, unknown
 
 CERTIFY_SETTINGS = (
-    *("env", "guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
-    *("shaping", "scale", "gamma", "seed", "layouts"),
+    *("env", "goal", "guide", "plans", "scores", "calibrate", "distance", "oracle", "period"),
+    *("budget", "shaping", "scale", "gamma", "seed", "layouts"),
 )
 
 
@@ -55,9 +55,8 @@ def _path(text: str) -> str:
 
 
 def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str], defaults: bool) -> None:
-    parser.add_argument(
-        "config", nargs="?", type=_path, help="a YAML file of settings, which options override"
-    )
+    what = "a YAML file of settings" if defaults else "a run folder or a YAML file of settings"
+    parser.add_argument("config", nargs="?", type=_path, help=f"{what}, which options override")
     for name in names:
         field, choices = SETTINGS[name], choices_of(name)
         default = f" (default: {field.default})" if defaults and field.default is not None else ""
@@ -72,9 +71,8 @@ def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str], default
         )
 
 
-def _add_llm_options(parser: argparse.ArgumentParser) -> None:
+def _add_server_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--llm", required=True, help="ollama:MODEL or openai:MODEL")
     add("--url", help="the server (default: OLLAMA_HOST or OPENAI_BASE_URL)")
     add(
         "--timeout",
@@ -86,6 +84,12 @@ def _add_llm_options(parser: argparse.ArgumentParser) -> None:
         type=_number(int, 1, 10**8),
         help="the model's context in tokens, which bounds its thinking too (default: 4096)",
     )
+
+
+def _add_llm_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--llm", required=True, help="ollama:MODEL or openai:MODEL")
+    _add_server_options(parser)
     add("--workers", type=_number(int, 1, 1024), help="requests in flight at once")
     add("--prompts", type=_path, help="a YAML file that replaces any of: plan, replan, score, done")
     add("--cache", type=_path, help="the answer cache's folder")
@@ -110,6 +114,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
         "their own for the learner's settings."
     )
     _add_settings(train, SETTINGS, defaults=True)
+    _add_server_options(train)
     _add_settings(certify, CERTIFY_SETTINGS, defaults=False)
 
     add = precompute.add_argument

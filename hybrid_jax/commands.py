@@ -12,7 +12,7 @@ from typing import Any
 
 import hybrid_jax
 from hybrid_jax.config import Config
-from hybrid_jax.errors import one_line
+from hybrid_jax.errors import InputError, one_line
 
 
 def _say(*lines: str) -> None:
@@ -45,6 +45,11 @@ def train(
     config: str | None = None, out: str | None = None, resume: bool = False, **settings: str
 ) -> None:
     """train agents and evaluate them"""
+    objects = {}
+    if server := {"url", "timeout", "context"} & settings.keys():
+        if "llm" not in settings:
+            raise InputError(f"--{min(server)} needs --llm")
+        objects["llm"] = _connect(settings)
     checked = (
         (Config.load(config) if config else Config()).replace(**settings) if not resume else None
     )
@@ -53,7 +58,7 @@ def train(
         task = re.sub(r"[^\w.-]", "-", task)[:100]  # an id may hold a slash or a colon
         out = str(Path("runs", f"{task}-{now}-{os.getpid()}"))
     try:
-        summary = hybrid_jax.train(config, out=out, resume=resume, **settings).summary
+        summary = hybrid_jax.train(config, out=out, resume=resume, **settings, **objects).summary
     except KeyboardInterrupt:
         if out and Path(out, "run.json").exists():
             command = f"hybrid-jax train --resume --out {shlex.quote(out)}"
@@ -65,6 +70,9 @@ def train(
         model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""
         _say(f"Guide: plans {guide['plans']}, scores {guide['scores']}{model}")
         print(f"Subgoal advances per episode: {summary['advances_per_episode']:.2f}")
+    if plans := summary.get("final_plans"):
+        _say(f"The first seed's plan, after {summary['repairs'][0]} repairs:")
+        _say(*(f"  {step}" for step in plans[0]))
     if oracle := summary["oracle"]:
         print(
             "Done oracle, held out: precision {precision:.3f}, recall {recall:.3f}".format(**oracle)

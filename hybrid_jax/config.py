@@ -31,7 +31,7 @@ SWEEPABLE = (
 )
 GUIDE_SETTINGS = (  # those that plain PPO has no use for
     *("guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
-    *("shaping", "scale", "patience", "embedding_size", "show_facts"),
+    *("shaping", "scale", "patience", "embedding_size", "show_facts", "llm", "pace", "repair"),
 )
 
 
@@ -66,8 +66,11 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     guide: Maybe[Text] = _setting(
         None, "a folder written by precompute; by default, the shipped guide"
     )
-    plans: Choice[Literal["guide", "scripted", "random", "reversed"]] = _setting(
-        "guide", "a control for the guide's plans"
+    llm: Maybe[Text] = _setting(
+        None, "with Facts: ollama:MODEL or openai:MODEL, asked for the guide and again on a stall"
+    )
+    plans: Choice[Literal["guide", "scripted", "random", "reversed", "blank", "words"]] = _setting(
+        "guide", "a control for the guide's plans, or with Facts for its beliefs"
     )
     scores: Choice[Literal["guide", "scripted", "random", "reversed", "zero"]] = _setting(
         "guide", "a control for the guide's scores"
@@ -93,6 +96,10 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
         None, "h at the start of the warm-up; by default 0.8 under invariant shaping, else 1", 0, 1
     )
     warmup: Real = _setting(0.8, "the share of the run after which h is 1", 1e-3, 1)
+    pace: Choice[Literal["clock", "evidence"]] = _setting(
+        "clock", "`evidence` holds h back until the task is being won"
+    )
+    repair: Flag = _setting(False, "repair the beliefs from experience; on by default with Facts")
     patience: Real = _setting(
         0.1,
         "the share of the run without progress after which the guide is given up; 0 is never",

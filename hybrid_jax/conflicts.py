@@ -8,6 +8,8 @@ from hybrid_jax.errors import InputError
 
 # For each Python object, the settings whose work it takes over.
 REPLACED = {"network": ("hidden", "shared"), "planner": ("plans",), "scorer": ("scores",)}
+# Flags say which milestone is done and which is to do, and beliefs make the plans.
+NOT_WITH_FACTS = ("oracle", "planner", "embedder", "embedding_size")
 
 
 def overridden(base: Config, options: Config) -> Config:
@@ -29,17 +31,28 @@ def check_objects(objects: Mapping[str, Any], options: Config) -> None:
             raise InputError(f"{name}= takes the place of the setting {idle[0]}; pass only one")
 
 
-def check_all_count(config: Config, objects: Mapping[str, Any]) -> None:
+def check_all_count(config: Config, objects: Mapping[str, Any], has_facts: bool) -> None:
     """Refuses a new run's settings and objects that could make no difference to it."""
     swept = config.sweep or {}
     changed = [name for name, value in config if value != SETTINGS[name].default or name in swept]
     changed += [name for name, value in objects.items() if value is not None]
     if config.method == "ppo":
         refuse_unused("plain PPO", changed, (*GUIDE_SETTINGS, "planner", "scorer", "embedder"))
+    elif has_facts:
+        refuse_unused("a run with Facts", changed, NOT_WITH_FACTS)
+        if config.plans == "scripted":
+            raise InputError("no solver knows a task that Facts describe; use plans: blank")
+        if config.guide and not config.repair:
+            refuse_unused("a stored guide that is not repaired", changed, ["llm"])
+    elif config.llm:
+        raise InputError("llm needs Facts as the captioner; use precompute for any other guide")
+    elif config.repair or config.plans in ("blank", "words"):
+        asked = "repair" if config.repair else f"plans: {config.plans}"
+        raise InputError(f"{asked} works on beliefs, so it needs Facts as the captioner")
     if config.shaping == "off":
         refuse_unused("shaping: off", changed, ["scale"])
     if config.first_horizon == 1 and "horizon" not in swept:
-        refuse_unused("a run whose horizon is 1", changed, ["warmup"])
+        refuse_unused("a run whose horizon is 1", changed, ["warmup", "pace"])
 
 
 def refuse_unused(what: str, given: Collection[str], unused: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """The settings that a run gets where the user gives none. `Config` has a guided grid run's."""
 
+from collections.abc import Mapping
 from typing import Any
 
 STEPS = 500_000  # for a task that names no budget of its own
@@ -30,7 +31,22 @@ OFF_THE_GRID = {
     "value_weight": 0.5,
 }
 
+# The best step to work on depends on what is in sight, so it is chosen anew at every step.
+WITH_FACTS = {"repair": True, "period": 1, "budget": 50}
+# Plans from beliefs are long, and may be wrong for a while.
+SHAPING_WITH_FACTS = {"pace": "evidence", "horizon": 0.9, "patience": 0.25}
+# Distances judge every step, so a short trace and bold steps do best.
+WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
+
 
 def defaults_for(is_grid: bool, method: str) -> dict[str, Any]:
     own = OFF_THE_GRID if not is_grid else PLAIN_PPO_ON_A_GRID if method == "ppo" else {}
     return {"steps": STEPS, "method": method, **own}
+
+
+def defaults_with_facts(given: Mapping[str, Any], has_distances: bool) -> dict[str, Any]:
+    """The further defaults of a run that is guided through `Facts`."""
+    if given.get("shaping", "invariant") != "invariant":
+        return WITH_FACTS
+    no_warm_up = {"pace": "clock"} if given.get("horizon") == 1 else {}
+    return WITH_FACTS | SHAPING_WITH_FACTS | no_warm_up | (WITH_DISTANCES if has_distances else {})

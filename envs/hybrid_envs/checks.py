@@ -9,6 +9,7 @@ import numpy as np
 
 from hybrid_envs.captions import Captioner, check_caption
 from hybrid_envs.errors import TaskError, blaming
+from hybrid_envs.facts import Facts
 from hybrid_envs.planning import workable_plans
 from hybrid_envs.task import Box, Discrete, Outcome, Task
 
@@ -38,7 +39,7 @@ def _check_declarations(task: Task) -> None:
         raise TaskError(f"{name} needs max_steps, a time limit of at least 1")
 
 
-def check_shapes(task: Task, captioner: Captioner | None = None) -> None:
+def check_shapes(task: Task, captioner: Captioner | Facts | None = None) -> None:
     """The checks that need only tracing, so that every run can afford them."""
     _check_declarations(task)
     with blaming("the task's reset"):
@@ -71,7 +72,9 @@ def check_shapes(task: Task, captioner: Captioner | None = None) -> None:
         seen = jax.eval_shape(lambda task, state: task.features(task.observe(state)), task, state)
     if not sum(leaf.size for leaf in jax.tree.leaves(seen)):
         raise TaskError("the task's observation is empty")
-    if captioner is not None:
+    if isinstance(captioner, Facts):
+        captioner.names(task)
+    elif captioner is not None:
         _check_captioner(task, captioner, state)
 
 
@@ -80,7 +83,7 @@ def _check_captioner(task: Task, captioner: Any, state: Any) -> None:
     if missing:
         raise TaskError(
             f"the captioner, a {type(captioner).__name__}, has no `{missing[0]}`; "
-            "use a hybrid_envs.Checklist, or implement hybrid_envs.captions.Captioner"
+            "use hybrid_envs.Facts or Checklist, or implement hybrid_envs.captions.Captioner"
         )
     if not (isinstance(captioner.span, numbers.Integral) and int(captioner.span) >= 1):
         raise TaskError(f"the captioner's span is {captioner.span!r}, not a whole number above 0")

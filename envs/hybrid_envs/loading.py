@@ -15,10 +15,12 @@ from hybrid_envs import checks
 from hybrid_envs.adapters.gymnax_task import load_gymnax_task
 from hybrid_envs.captions import Captioner
 from hybrid_envs.errors import TaskError, blaming
+from hybrid_envs.facts import Facts
 from hybrid_envs.jax_settings import with_standard_settings
 from hybrid_envs.minigrid import farama
 from hybrid_envs.minigrid.building import is_tested, load_farama_task
 from hybrid_envs.minigrid.ids import BUDGETS
+from hybrid_envs.sampling import checked_span
 from hybrid_envs.task import Task
 
 LAYOUTS = 2048  # a grid task's pool, unless another size is asked for
@@ -27,13 +29,15 @@ CRAFTAX = "Craftax-Classic-Symbolic-v1"
 CRAFTAX_SETTINGS = {
     "steps": 1_000_000,
     "layouts": LAYOUTS,
+    "observation": "planes",
     "scale_observations": False,
     "hidden": (128, 128),
     "envs": 64,
     "rollout": 16,
     "epochs": 2,
     "minibatches": 4,
-    "gae_lambda": 0.8,
+    "gae_lambda": 0.6,
+    "learning_rate": 2e-3,
 }
 
 type Loader = Callable[[int, int, str], Task]  # (pool size, held-out states, observation) -> task
@@ -51,6 +55,8 @@ class Source:
     # For a task that the user wrote or set up: the objects and values that tell it from others.
     identity: tuple[Any, ...] = ()
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
+    facts: Facts | None = None  # for a task that comes with them
+    observations: tuple[str, ...] = ("own",)  # that a task other than a grid can give
 
     @property
     def name(self) -> str:
@@ -178,10 +184,23 @@ def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
 def _craftax(env: Any = None, params: Any = None) -> Source:
     if not importlib.util.find_spec("craftax"):
         raise TaskError(f"{CRAFTAX} needs the `craftax` extra")
+    from hybrid_envs.adapters.craftax_facts import FACTS
     from hybrid_envs.adapters.craftax_task import load_craftax_task
 
     task = load_craftax_task(env, params)
-    source = Source(CRAFTAX, env, lambda *_: task, is_tested=True, settings=CRAFTAX_SETTINGS)
+
+    def load(layouts: int, held_out: int, observation: str) -> Task:
+        return task.replace(observation=observation)
+
+    source = Source(
+        CRAFTAX,
+        env,
+        load,
+        is_tested=True,
+        settings=CRAFTAX_SETTINGS,
+        facts=FACTS,
+        observations=("planes", "own"),
+    )
     return (
         source if env is None else dataclasses.replace(source, env_id=None, identity=(env, params))
     )
@@ -222,7 +241,7 @@ def make(env_id: str, layouts: int = LAYOUTS) -> Any:
 
 
 @with_standard_settings
-def check_task(env: Any, captioner: Captioner | None = None) -> str:
+def check_task(env: Any, captioner: Captioner | Facts | None = None) -> str:
     """Says what is wrong with a task or a captioner of your own, within seconds.
 
     It traces both, and then plays random episodes. A `MiniGridEnv` is also replayed against
@@ -230,7 +249,7 @@ def check_task(env: Any, captioner: Captioner | None = None) -> str:
 
     Args:
         env: anything that `hybrid_jax.train` takes as `env`.
-        captioner: the captioner that you would train with, if any.
+        captioner: the captioner or the `Facts` that you would train with, if any.
 
     Returns:
         One sentence on what the episodes showed.
@@ -244,4 +263,7 @@ def check_task(env: Any, captioner: Captioner | None = None) -> str:
     source = find(env)
     task = source.load(LAYOUTS, 0, source.settings.get("observation", "planes"))
     checks.check_shapes(task, captioner)
+    if isinstance(captioner, Facts):
+        checked_span(task, captioner, captioner.names(task))
+        captioner = None
     return checks.check_values(task, captioner)

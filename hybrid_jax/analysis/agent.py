@@ -53,13 +53,13 @@ class Agent:
     """
 
     def __init__(self, restored: Restored, lane: int) -> None:
-        guided = restored.program.env.guided
+        guided = restored.guided(lane)
         self.task = guided.task
         without_task = restored.program.env.replace(guided=guided.replace(task=None))
         self._program = restored.program.replace(env=without_task)
         settings = at_the_end(traced_settings(restored.config))
         self._params, self._settings = jax.device_put((take(restored.params, lane), settings))
-        self._phrases = sorted(restored.recording.embeddings) if restored.recording else []
+        self._phrases = restored.phrases
         self._rng = np.random.default_rng(0)
         self.mirror: Mirror | None = None
         self.subgoal: str | None = None

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hybrid_jax.analysis.agent import Agent
 from hybrid_jax.analysis.filming import film
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.entry import entry_point
@@ -24,7 +23,7 @@ def evaluate(
     Args:
         run: a run folder.
         episodes: how many for each seed; by default, as in the run.
-        gif: a file into which to film the first seed. The task has to be a MiniGrid one.
+        gif: a file into which to film the first seed. The task has to be MiniGrid or Craftax.
         **objects: the `env`, `network` or `captioner` that the run was trained with, if any.
 
     Returns:
@@ -40,10 +39,10 @@ def evaluate(
     restored = restore(run, objects, episodes)
     config = restored.config
     if gif:
-        film(Agent(restored, lane=0), Path(os.path.expanduser(gif)))
+        film(restored, Path(os.path.expanduser(gif)))
     runner = Runner(restored.program, config)
     runner.compile(training=False)
-    means = runner.evaluate(runner.placement.spread(restored.params))
+    means = runner.evaluate(*runner.placement.spread((restored.params, restored.guides)))
     about = {
         "env": config.env,
         "steps": restored.steps,

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from hybrid_jax.analysis.naming import Traits
-from hybrid_jax.authoring.recording import Recording
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.belief_tables import AnyRecording
 from hybrid_jax.storage.folder import RunFolder, plainest
 from hybrid_jax.storage.origin import FREE_ON_RESUME
 
@@ -35,14 +36,19 @@ class Identity:
     objects: dict[str, tuple[str, str]]  # the name and fingerprint of each Python object
 
 
-def _guide_digest(guide: Recording | None) -> str:
+def _guide_digest(guide: AnyRecording | None) -> str:
     """Covers what training reads of the guide, except what a random control drew from the seed."""
     if guide is None:
         return ""
-    content: list[Any] = [guide.grounding]
-    if any(plan.source != "random" for plan in guide.plans):
-        content.append(sorted([p.task, p.state, p.trigger, p.steps] for p in guide.plans))
-        content.append({phrase: vector.tolist() for phrase, vector in guide.embeddings.items()})
+    content: list[Any] = []
+    if isinstance(guide, BeliefRecording):
+        if guide.source != "random":
+            content.append(guide.model_dump(mode="json", include={"rows", "corrections"}))
+    else:
+        content.append(guide.grounding)
+        if any(plan.source != "random" for plan in guide.plans):
+            content.append(sorted([p.task, p.state, p.trigger, p.steps] for p in guide.plans))
+            content.append({phrase: row.tolist() for phrase, row in guide.embeddings.items()})
     for answers in (guide.scores, guide.done):
         if answers.source != "random":
             values = {name: [a.value for a in row] for name, row in answers.by_subgoal.items()}

@@ -8,18 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hybrid_jax.assembly import assemble, configure, with_trained_oracle
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.entry import entry_point
-from hybrid_jax.errors import InputError, one_line
+from hybrid_jax.errors import one_line
 from hybrid_jax.exact.comparison import Problem, compare
 from hybrid_jax.exact.enumeration import Graph, enumerate_states
 from hybrid_jax.exact.iteration import Dynamics
+from hybrid_jax.exact.subjects import DRAWS, of_run, of_settings
 from hybrid_jax.exact.witness import Witness, find_witness
 from hybrid_jax.guidance.guided import Guided, ShapingSettings
-
-DRAWS = 20_000  # reset seeds: enough to meet all 816 first states of DoorKey-6x6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,7 +118,9 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     """Solves a task with and without shaping, over every state that can be reached.
 
     Args:
-        config: a `Config` or a YAML file. Without one, replanning is off.
+        config: a `Config`, a YAML file, or a run folder, whose last guide is then certified for
+            the run's first seed or for `seed`. Replanning is off, unless a `Config` or a file is
+            given. With `Facts`, the step to work on is still chosen anew at every step.
         **settings: as for `train`; they override `config`.
 
     Returns:
@@ -130,16 +130,11 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
         >>> certify(env="MiniGrid-DoorKey-5x5-v0", scores="random", scale=20).invariant
         True
     """
-    base = config or Config(period=0, budget=0, layouts=DRAWS)
-    config, parts = configure(base, settings)
-    if config.method != "hybrid":
-        raise InputError("plain PPO has no shaping to certify; use method hybrid")
-    if swept := sorted({"gamma", "scale"} & set(config.sweep or ())):
-        raise InputError(f"a certificate is for one value of {swept[0]}; take it out of the sweep")
     keep_compiled_programs()
-    guided, recording = assemble(config, parts)
-    assert recording is not None
-    guided, _ = with_trained_oracle(config, guided)
+    if isinstance(config, str | Path) and Path(config).expanduser().is_dir():
+        config, guided, sources = of_run(config, settings)
+    else:
+        config, guided, sources = of_settings(config, settings)
     shaping = ShapingSettings(config.gamma, 1.0, config.scale, config.period, config.budget)
     layouts = config.layouts or DRAWS
     graph = enumerate_states(guided, shaping, layouts)
@@ -147,7 +142,7 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     return Certificate(
         env=config.env,
         shaping=config.shaping,
-        guide=recording.sources,
+        guide=sources,
         problem=_describe(config, layouts),
         start_states=graph.starts,
         env_states=graph.env_states,

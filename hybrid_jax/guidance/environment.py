@@ -7,6 +7,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
+from hybrid_jax.guidance.believing import Believing, Standing
+from hybrid_jax.guidance.evidence import Move
+from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings
 from hybrid_jax.guidance.observing import Observation, expand, facts_of, observe_guided
 from hybrid_jax.guidance.oracles import Classifier
@@ -24,6 +27,8 @@ def observe(guided: Guided, state: Augmented, show_facts: bool = False) -> Obser
     seen = observe_guided(
         guided.task, guided.guide, state.env, entry, caption, state.progress.potential
     )
+    if isinstance(guided, Believing):
+        seen = seen.replace(outlook=guided.outlook(state.progress))
     return seen.replace(facts=facts_of(caption, guided.guide.span)) if show_facts else seen
 
 
@@ -42,7 +47,11 @@ class GuidedEnvironment(struct.PyTreeNode):
         events = ["return", "success"] if has_success else ["return"]
         if guided.guide is not None:
             events += ["advances", "replans", "failures", *([] if has_success else ["finished"])]
-        events += [REACHED + name for name in guided.task.milestone_names]
+        milestones = guided.task.milestone_names
+        if isinstance(guided, Believing):
+            events.append("plan_share")
+            milestones = milestones or guided.names.milestones
+        events += [REACHED + name for name in milestones]
         return cls(guided, tuple(events), show_facts)
 
     @property
@@ -57,6 +66,16 @@ class GuidedEnvironment(struct.PyTreeNode):
         state = self.guided.begin(first_state)
         return Episodes(state, observe(self.guided, state, self.show_facts))
 
+    def under(self, guide: Guide | None) -> "GuidedEnvironment":
+        """The environment with one seed's own guide, if it has one."""
+        return self if guide is None else self.replace(guided=self.guided.replace(guide=guide))
+
+    def begun_again(self, episodes: Episodes) -> Episodes:
+        """A batch of first episodes, as they begin under this environment's guide."""
+        states = episodes.state.env
+        again = jax.vmap(self.begin)(states)
+        return again.replace(state=again.state.replace(env=states))  # which need no copy
+
     def reset(self, key: PRNGKeyArray) -> Episodes:
         if self.pool is None:
             return self.begin(self.guided.task.reset(key))
@@ -68,7 +87,15 @@ class GuidedEnvironment(struct.PyTreeNode):
         outcome = step.outcome
         happened = {"return": outcome.reward, "success": outcome.success}
         ended = outcome.terminated | outcome.truncated
-        for name, reached in self.guided.task.milestones(after.env).items():
+        milestones, move = self.guided.task.milestones(after.env), None
+        if isinstance(guided := self.guided, Believing):
+            assert isinstance(state.progress, Standing) and isinstance(after.progress, Standing)
+            sights = state.progress.memory.sight, after.progress.memory.sight
+            move = Move(*sights, state.progress.job)
+            happened["plan_share"] = guided.plan_share(after.progress) * ended
+            seen = dict(zip(guided.names.milestones, move.after.milestones, strict=True))
+            milestones = milestones or seen
+        for name, reached in milestones.items():
             happened[REACHED + name] = reached & ended
         if step.events is not None and step.change is not None:
             happened |= {
@@ -82,6 +109,7 @@ class GuidedEnvironment(struct.PyTreeNode):
             outcome.terminated,
             outcome.truncated,
             jnp.array([happened[name] for name in self.events], jnp.float32),
+            move,
         )
         return Episodes(after, observe(self.guided, after, self.show_facts)), feedback
 

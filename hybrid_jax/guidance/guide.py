@@ -5,6 +5,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from hybrid_envs.captions import NEAREST, Caption
+from hybrid_jax.guidance.recipes import Recipes
 
 PERIODIC, FAILURE = range(2)  # replan triggers; an episode's first plan is looked up as PERIODIC
 FAR_SCORE, NEAR_SCORE = 0.1, 0.9  # the range of calibrated and scripted scores for a distance
@@ -22,6 +23,7 @@ class Guide(struct.PyTreeNode):
     done: Bool[Array, "entry caption"]  # the language model's flags
     phrases: Int[Array, "entry sought"]  # row of `embeddings`, by `Caption.sought`
     embeddings: Float[Array, "phrase dimension"]
+    recipes: Recipes | None = None  # of a guide made from beliefs, whose entries are milestones
 
     @property
     def span(self) -> int:

@@ -54,10 +54,12 @@ class Guided(struct.PyTreeNode):
 
     def begin(self, env: Any) -> Augmented:
         """The first augmented state of an episode that starts in `env`."""
-        if self.guide is None:
-            return Augmented(env, None)
+        return Augmented(env, None if self.guide is None else self.first_progress(env))
+
+    def first_progress(self, env: Any) -> Progress:
+        assert self.guide is not None
         progress = pointer.begin(self.guide, self.captioner.situation(self.task, env))
-        return Augmented(env, progress.replace(potential=self.potential(env, progress)))
+        return progress.replace(potential=self.potential(env, progress))
 
     def follow(
         self, progress: Progress, env: Any, settings: ShapingSettings
@@ -92,7 +94,7 @@ class Guided(struct.PyTreeNode):
         change = Change(
             before=state.progress.potential,
             after=progress.potential,
-            kept=self.potential(env, state.progress, settings.trust),
+            kept=self.kept(state.progress, env, settings.trust),
             advanced=events.advanced,
             terminated=outcome.terminated,
             # Only the warm-up reads this. Without a success, finishing the plan stands in.
@@ -126,6 +128,10 @@ class Guided(struct.PyTreeNode):
         assert self.guide is not None
         length = self.guide.lengths[progress.plan]
         return self.form.potential(trust * self.score(env, progress), progress.pointer, length)
+
+    def kept(self, progress: Progress, env: Any, trust: Any) -> Float[Array, ""]:
+        """Φ / c in the next state `env`, were the plan and the pointer to stay as they are."""
+        return self.potential(env, progress, trust)
 
     def query(self, env: Any, progress: Progress) -> Query:
         """What an oracle may look at to say whether the active entry is done."""

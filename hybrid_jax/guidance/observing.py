@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from hybrid_envs.captions import Caption
 from hybrid_envs.task import Task
@@ -20,6 +20,7 @@ class Observation(struct.PyTreeNode):
     phrase: Int[Array, ""] | None = None  # row of Guide.embeddings
     potential: Float[Array, ""] | None = None
     facts: Float[Array, "3"] | None = None  # the caption, for the control that shows it
+    outlook: Bool[Array, "flag"] | None = None  # what is left of a plan made from beliefs
 
 
 def observe_guided(
@@ -41,6 +42,6 @@ def expand(task: Task, guide: Guide | None, observation: Observation, batch_rank
         nothing = jnp.zeros((*jax.tree.leaves(view)[0].shape[:batch_rank], 0))
         return Inputs(view, nothing, nothing)
     subgoal = guide.embeddings[observation.phrase]
-    if observation.facts is not None:
-        subgoal = jnp.concatenate([subgoal, observation.facts], axis=-1)
+    more = [each for each in (observation.outlook, observation.facts) if each is not None]
+    subgoal = jnp.concatenate([subgoal, *more], axis=-1)
     return Inputs(view, subgoal, observation.potential[..., None])

@@ -1,6 +1,7 @@
 """Lines 9 to 20 of Algorithm 1: which subgoal is active."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,6 +39,20 @@ def active_entry(guide: Guide, progress: Progress) -> Int[Array, ""]:
     return guide.plans[progress.plan, progress.pointer]
 
 
+def count_step(
+    progress: Progress, done: Bool[Array, ""], period: Int[Array, ""], budget: Int[Array, ""]
+) -> tuple[Any, Bool[Array, ""], Bool[Array, ""]]:
+    """The counters after a step, and whether a failure replan and a periodic one fire."""
+    waited = jnp.where(done | (budget == 0), 0, progress.waited + 1)
+    failed = (budget > 0) & (waited >= budget)
+    due = progress.clock + 1 == period
+    after = progress.replace(
+        waited=jnp.where(failed, 0, waited),
+        clock=jnp.where(due | (period == 0), 0, progress.clock + 1),
+    )
+    return after, failed, due
+
+
 def advance(
     guide: Guide,
     progress: Progress,
@@ -51,19 +66,12 @@ def advance(
     When both triggers fire the periodic one stands, as it comes later in Algorithm 1.
     """
     advanced = done & (progress.pointer + 1 < guide.lengths[progress.plan])
-    waited = jnp.where(done | (budget == 0), 0, progress.waited + 1)
-    failed = (budget > 0) & (waited >= budget)
-    due = progress.clock + 1 == period
+    after, failed, due = count_step(progress, done, period, budget)
     replanned = failed | due
     plan, pointer = jax.lax.cond(
         replanned,
         lambda: tuple(guide.replans[jnp.where(due, PERIODIC, FAILURE), situation()]),
         lambda: (progress.plan, progress.pointer + advanced),
     )
-    after = progress.replace(
-        plan=plan,
-        pointer=pointer,
-        waited=jnp.where(failed, 0, waited),
-        clock=jnp.where(due | (period == 0), 0, progress.clock + 1),
-    )
+    after = after.replace(plan=plan, pointer=pointer)
     return after, PointerEvents(advanced, failed, replanned, finished=done & ~advanced)

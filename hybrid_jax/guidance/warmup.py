@@ -7,6 +7,8 @@ from jaxtyping import Array, Bool, Float
 type Scalar = Float[Array, ""]
 
 GAIN = 0.02  # the least rise in progress that counts
+EPISODES = 400  # about how many recent ones the share won is taken over
+FIRST_RISE, FULL_RISE = 0.3, 0.8  # the shares won at which h may begin to rise, and may reach 1
 
 
 def horizon(start: Scalar, elapsed: Scalar) -> Scalar:
@@ -17,6 +19,20 @@ def horizon(start: Scalar, elapsed: Scalar) -> Scalar:
 def standing_cost(gamma: Scalar, horizon: Scalar) -> Scalar:
     """Standing still for ever under invariant shaping is worth −Φ (1 − γ) / (1 − hγ)."""
     return (1 - gamma) / (1 - horizon * gamma)
+
+
+class Record(struct.PyTreeNode):
+    """How often the task's own reward has come of late. It paces the warm-up."""
+
+    share: Scalar  # of recent episodes that were won
+
+    def after(self, wins: Scalar, episodes: Scalar) -> "Record":
+        return Record((self.share * EPISODES + wins) / (EPISODES + episodes))
+
+    @property
+    def earned(self) -> Scalar:
+        """The share of the warm-up that h may have behind it."""
+        return jnp.clip((self.share - FIRST_RISE) / (FULL_RISE - FIRST_RISE), 0, 1)
 
 
 class Trust(struct.PyTreeNode):

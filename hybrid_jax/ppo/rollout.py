@@ -21,6 +21,7 @@ class Feedback(struct.PyTreeNode):
     terminated: Bool[Array, ""]
     truncated: Bool[Array, ""]
     events: Float[Array, "event"]  # numbers to add up over each episode
+    notes: Any = None  # whatever else the environment wants kept of the step
 
 
 class Episodes(struct.PyTreeNode):

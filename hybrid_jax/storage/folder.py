@@ -11,7 +11,8 @@ from typing import Any
 
 import filelock
 
-from hybrid_jax.authoring.recording import Recording, load_recording
+from hybrid_jax.authoring.belief_tables import AnyRecording
+from hybrid_jax.authoring.recording import load_recording
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.files import write_whole
@@ -23,7 +24,7 @@ from hybrid_jax.storage.records import FORMAT, read_record, read_summary, relabe
 PACKAGES = ("hybrid-jax", "jax", "jaxlib", "flax", "optax", "navix", "minigrid", "numpy")
 
 
-def plainest(config: Config, guide: Recording | None) -> dict[str, Any]:
+def plainest(config: Config, guide: AnyRecording | None) -> dict[str, Any]:
     """The settings by name. `horizon` and `calibrate` are None where they equal the default."""
     meant = {
         "horizon": config.replace(horizon=None).first_horizon,
@@ -40,6 +41,7 @@ class RunFolder:
         self._root = self.path.absolute()  # a callback may change the working directory
         self.checkpoints = Checkpoints(self._root / "checkpoints")
         self.metrics = self._root / "metrics.csv"
+        self.versions = self._root / "guide/versions.jsonl"
 
     @property
     def started(self) -> bool:
@@ -76,7 +78,7 @@ class RunFolder:
         return read_summary(self._root / "summary.json")
 
     @property
-    def recording(self) -> Recording | None:
+    def recording(self) -> AnyRecording | None:
         """The run's guide. None if it has none, or if it was stopped before it could store it."""
         if (self._root / "guide/guide.json").exists():
             return load_recording(self._root / "guide")
@@ -124,7 +126,7 @@ class RunFolder:
         config: Config,
         described: dict[str, Any],
         task: dict[str, Any],
-        recording: Recording | None,
+        recording: AnyRecording | None,
     ) -> None:
         """Writes what a run begins with, or whatever of it an interrupted start left out.
 

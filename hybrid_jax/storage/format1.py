@@ -14,6 +14,9 @@ NEWER_SETTINGS: dict[str, Any] = {
     "scale_observations": False,
     "scale_rewards": False,
     "backend": "fused",
+    "llm": None,
+    "pace": "clock",
+    "repair": False,
 }
 
 # Arrays that have another name today. A name is a path through the training state, joined by "-".

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from hybrid_envs.jax_settings import typed_key, with_standard_settings
 from hybrid_envs.task import Discrete
-from hybrid_jax.assembly import assemble, configure, with_trained_oracle
+from hybrid_jax.assembly import configure, with_fixed_guide
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.conflicts import refuse_unused
 from hybrid_jax.entry import entry_point
@@ -31,6 +31,7 @@ USED_SETTINGS = {
         "method",
         "seed",
         "guide",
+        "llm",
         "plans",
         "scores",
         "calibrate",
@@ -168,8 +169,11 @@ def make_gymnax(
     if step_values not in (5, 6):
         raise InputError(f"step_values must be 5 or 6, not {step_values!r}")
     refuse_unused("make_gymnax", settings, {"network", *SETTINGS} - USED_SETTINGS)
-    config, parts = configure(config, settings)
-    guided, _ = with_trained_oracle(config, assemble(config, parts)[0])
+    base = config if isinstance(config, Config) else Config.load(config) if config else Config()
+    config, parts = configure(base, settings)
+    # Another learner has no warm-up, so h is 1 unless the user has set it.
+    config = config.replace(horizon=config.horizon if "horizon" in base.given | settings else None)
+    guided = with_fixed_guide("make_gymnax", config, parts)
     kind = FiveValueEnv if step_values == 5 else GuidedEnv
     env = kind(GuidedEnvironment.of(guided, config.show_facts), config)
     return env, env.default_params

@@ -78,9 +78,17 @@ class Health:
         for message in self._judge(due, means, sums["episodes"] >= LEAST_EPISODES, step):
             warnings.warn(message, stacklevel=2)
 
-    def conclude(self, evaluation: Means) -> list[str]:
-        """Judges the final evaluation. Returns the new messages, for the caller to warn of."""
-        return self._judge(list(self._unseen), evaluation, np.True_, self._steps)
+    def conclude(self, evaluation: Means, horizons: list[float]) -> list[str]:
+        """Judges the end of the run. Returns the new messages, for the caller to warn of."""
+        new = self._judge(list(self._unseen), evaluation, np.True_, self._steps)
+        if short := [horizon for horizon in horizons if horizon < 1]:
+            ends = " to ".join(dict.fromkeys(f"{end:.4g}" for end in (min(short), max(short))))
+            new.append(
+                f"in {len(short)} of {len(horizons)} seeds the task was not won often enough for "
+                f"the warm-up to finish: it ended at h = {ends}, short of the exact objective"
+            )
+            self.messages.append(new[-1])
+        return new
 
     def _judge(self, signs: list[Sign], means: Means, judged: Any, step: int) -> list[str]:
         new = []

@@ -16,8 +16,10 @@ from hybrid_jax.errors import TrainingError
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows, write_rows
+from hybrid_jax.storage.versions import Version, read_versions, write_versions
 from hybrid_jax.training.health import Health
 from hybrid_jax.training.lanes import lanes_of
+from hybrid_jax.training.repairing import Repairer
 from hybrid_jax.training.rows import missing_history, rows_of, stretches, whole_stretches
 from hybrid_jax.training.runner import STATE, Runner
 from hybrid_jax.training.signals import HeldSignals
@@ -30,6 +32,8 @@ class Finished:
     rows: list[Row]  # of the whole run, before any resume too
     seconds: float  # spent in updates, before any resume too
     lost_history: list[str]  # a warning, if `rows` lack part of the run
+    horizons: list[float]  # each lane's h at the end
+    versions: list[Version]  # of each lane's guide, if it is repaired
 
 
 def _not_finite(lane: Row, step: int) -> TrainingError:
@@ -60,6 +64,7 @@ def run_loop(
     folder: RunFolder | None,
     health: Health,
     observers: list[Callable[[list[Row]], None]],
+    repairer: Repairer | None = None,
 ) -> Finished:
     """Trains from the folder's last checkpoint, or from the start, to the end of the run.
 
@@ -69,14 +74,17 @@ def run_loop(
         folder: where the first process writes metrics and checkpoints. It must hold the lock.
         health: watches the rows of the whole run.
         observers: each gets the new rows after every stretch.
+        repairer: repairs the guides, if the settings ask for that.
     """
     lanes, done, seconds = lanes_of(config), 0, 0.0
     rows: list[Row] = []
+    versions = repairer.first_versions() if repairer else []
     if folder and (stored := folder.last_checkpoint()):
         done, arrays = stored
         state = runner.placement.spread(unpack(arrays, {"state": runner.shapes})["state"], STATE)
         seconds = float(arrays["seconds"])
         rows = whole_stretches(read_rows(folder.metrics), len(lanes), done * config.batch)
+        versions = read_versions(folder.versions, done * config.batch)
     else:
         state = runner.init()
     lost_history = missing_history(rows, config, done)
@@ -94,13 +102,16 @@ def run_loop(
         if written and not written.finished:
             log = MetricsFile(written.metrics, rows, done * config.batch, config.tensorboard)
             stack.callback(log.close)
-        for start, stop, evaluates in stretches(config, done):
+        for start, stop, evaluates, repairs in stretches(config, done):
             began, step = time.perf_counter(), stop * config.batch
             state, sums, finite = runner.advance(state, start, stop)
             seconds += time.perf_counter() - began
             if not finite.all():
                 raise _not_finite(lanes[finite.argmin()], step)
-            evaluation = runner.evaluate(state.learning.params) if evaluates else None
+            evaluation = runner.evaluate(state.learning.params, state.guide) if evaluates else None
+            if repairer and repairs:
+                state, repaired = repairer.repair(state, runner.placement, step)
+                versions += repaired
             new = rows_of(lanes, step, stop - start, sums, evaluation)
             rows += new
             if log:
@@ -116,6 +127,8 @@ def run_loop(
                 }  # all processes take part
                 if log:
                     log.sync()
+                if written and repairer:
+                    write_versions(written.versions, versions)
                 if written:
                     oracle = jax.device_get(runner.program.env.guided.oracle)
                     written.checkpoints.save(stop, tree | {"oracle": oracle}, origin)
@@ -124,7 +137,7 @@ def run_loop(
                 _deliver_together(signals, runner)
     if written and written.finished and rows:
         write_rows(written.metrics, rows)
-    evaluation = evaluation or runner.evaluate(state.learning.params)
-    return Finished(
-        runner.placement.fetch(state.learning.params), evaluation, rows, seconds, lost_history
-    )
+    evaluation = evaluation or runner.evaluate(state.learning.params, state.guide)
+    params = runner.placement.fetch(state.learning.params)
+    horizons = runner.horizons(state, config.updates)
+    return Finished(params, evaluation, rows, seconds, lost_history, horizons, versions)

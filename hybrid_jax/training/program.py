@@ -8,15 +8,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hybrid_envs.task import Discrete
 from hybrid_jax.backend.fused import FusedPPO
 from hybrid_jax.backend.kernels import in_turn, kernel
 from hybrid_jax.config import Config
+from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.guidance.evidence import Evidence
+from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Guided
-from hybrid_jax.guidance.warmup import Trust
+from hybrid_jax.guidance.warmup import Record, Trust
 from hybrid_jax.ppo import totals
 from hybrid_jax.ppo.learner import PPO, LearnerState
 from hybrid_jax.ppo.objective import DIAGNOSTICS
@@ -29,7 +32,16 @@ from hybrid_jax.training.schedule import TracedSettings
 UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
 LEAST_SPLIT = 256  # rows in a minibatch for which a second CPU core pays
 SOLVED = 0.9  # the share of episodes won from which the scores are kept
+LEADS_SOMEWHERE = 0.1  # and the share, when evidence paces the warm-up
 INIT, EVALUATE, FIRST_UPDATE = range(3)  # what a seed's key is folded with
+
+
+class Learned(struct.PyTreeNode):
+    """What one seed has learned of its task's rules."""
+
+    guide: Guide  # as last repaired
+    evidence: Evidence
+    advice: Bool[Array, "milestone milestone"]  # the language model's, on stalls
 
 
 class RunState(struct.PyTreeNode):
@@ -38,6 +50,13 @@ class RunState(struct.PyTreeNode):
     learning: LearnerState
     running: Float[Array, "env total"]  # the totals of each environment's unfinished episode
     trust: Trust
+    record: Record | None = None  # if evidence paces the warm-up
+    learned: Learned | None = None  # if the guide is repaired
+
+    @property
+    def guide(self) -> Guide | None:
+        """The seed's own guide, or None if all seeds have the program's."""
+        return self.learned.guide if self.learned else None
 
 
 class Program(struct.PyTreeNode):
@@ -45,6 +64,8 @@ class Program(struct.PyTreeNode):
     ppo: PPO = struct.field(pytree_node=False)
     layouts: int | None = struct.field(pytree_node=False)  # None for the task's own resets
     eval_episodes: int = struct.field(pytree_node=False)
+    paced: bool = struct.field(pytree_node=False)  # by evidence, and not by the clock alone
+    repairs: bool = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, config: Config, guided: Guided, network: nn.Module | None = None) -> "Program":
@@ -70,7 +91,9 @@ class Program(struct.PyTreeNode):
             config.scale_rewards,
             Team(groups=2 if halves else 1),
         )
-        return cls(env, ppo, config.layouts, config.eval_episodes)
+        paced = config.pace == "evidence" and guided.guide is not None
+        repairs = config.repair and isinstance(guided, Believing)
+        return cls(env, ppo, config.layouts, config.eval_episodes, paced, repairs)
 
     def fused(self) -> "Program":
         """The same program in CPU kernels. It has to be compiled with `compiler_options`."""
@@ -99,7 +122,15 @@ class Program(struct.PyTreeNode):
     def init(self, pool: Episodes | None, key: PRNGKeyArray) -> RunState:
         learning = self.ppo.init(self.env.replace(pool=pool), jax.random.fold_in(key, INIT))
         running = totals.no_totals(self.env, learning.episodes.count)
-        return RunState(learning, running, Trust(*jnp.zeros(3)))
+        record, learned = Record(jnp.float32(0)) if self.paced else None, None
+        if self.repairs and isinstance(guided := self.env.guided, Believing):
+            no_advice = jnp.zeros((len(guided.names.milestones),) * 2, bool)
+            learned = Learned(guided.guide, Evidence.none(guided.names), no_advice)
+        return RunState(learning, running, Trust(*jnp.zeros(3)), record, learned)
+
+    def begun_under(self, guide: Guide | None, first: Episodes | None) -> Episodes | None:
+        """First episodes from `pools`, as they begin under a seed's own guide if it has one."""
+        return first if guide is None or first is None else self.env.under(guide).begun_again(first)
 
     def update(
         self,
@@ -110,9 +141,10 @@ class Program(struct.PyTreeNode):
         index: Int[Array, ""],
     ) -> tuple[RunState, Float[Array, "metric"]]:
         """Update number `index`, with the values of `metrics`."""
-        shaping, hyper = self._small(schedule.at_update)(settings, index, state.trust.weight)
+        at_update = self._small(schedule.at_update)
+        shaping, hyper = at_update(settings, index, state.trust.weight, state.record)
         key = self._small(jax.random.fold_in)(key, FIRST_UPDATE + index)
-        env, team = self.env.replace(settings=shaping, pool=pool), self.ppo.team
+        env, team = self.env.under(state.guide).replace(settings=shaping, pool=pool), self.ppo.team
         learning, steps, diagnostics = self.ppo.update(env, hyper, state.learning, key)
 
         def count(steps: Transition) -> tuple[Array, Array]:
@@ -120,33 +152,48 @@ class Program(struct.PyTreeNode):
             potential = 0.0 if env.guided.guide is None else steps.observation.potential.sum()
             return running, jnp.hstack([potential, finished, diagnostics / team.devices])
 
-        def conclude(sums: Array) -> tuple[Trust, Array]:
-            trust = self._trust_after(state.trust, sums[0], self.named(sums[1:]), settings)
-            return trust, jnp.hstack([sums[1:], shaping.horizon, state.trust.weight])
+        def conclude(sums: Array) -> tuple[Trust, Record | None, Array]:
+            trust, record = self._warm_up_after(state, sums[0], self.named(sums[1:]), settings)
+            return trust, record, jnp.hstack([sums[1:], shaping.horizon, state.trust.weight])
 
         running, sums = self._small(count)(steps)
-        trust, metrics = self._small(conclude)(team.sum(sums))
-        return RunState(learning, running, trust), metrics
+        trust, record, metrics = self._small(conclude)(team.sum(sums))
+        learned = state.learned and self._learned_after(state.learned, steps)
+        return RunState(learning, running, trust, record, learned), metrics
 
-    def _trust_after(
-        self, trust: Trust, potential: Array, sums: dict[str, Array], settings: TracedSettings
-    ) -> Trust:
+    def _learned_after(self, learned: Learned, steps: Transition) -> Learned:
+        assert learned.guide.recipes is not None
+        moves = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), steps.feedback.notes)
+        seen = jax.tree.map(self.ppo.team.gather, Evidence.of(moves, learned.guide.recipes.span))
+        return learned.replace(evidence=learned.evidence.including(seen))
+
+    def _warm_up_after(
+        self, state: RunState, potential: Array, sums: dict[str, Array], settings: TracedSettings
+    ) -> tuple[Trust, Record | None]:
         """Progress is the mean potential, plus the log of the wins within one time limit."""
         if self.env.guided.guide is None:
-            return trust
-        steps, wins = (
-            self.ppo.envs * self.ppo.rollout,
-            sums["success" if "success" in sums else "finished"],
-        )
+            return state.trust, None
+        steps = self.ppo.envs * self.ppo.rollout
+        wins = next(sums[name] for name in ("success", "plan_share", "finished") if name in sums)
         rate = wins / steps * self.env.guided.task.max_steps
         # A c above 1 has to fall on a solved task too: errors in so large a Φ drown the reward.
         solved = (rate > 1) & (wins > SOLVED * sums["episodes"]) & (settings["scale"] <= 1)
-        return trust.after(potential / steps + jnp.log1p(rate), solved, settings["impatience"])
+        record = state.record and state.record.after(wins, sums["episodes"])
+        if record is not None:
+            solved = record.share > LEADS_SOMEWHERE
+        progress = potential / steps + jnp.log1p(rate)
+        return state.trust.after(progress, solved, settings["impatience"]), record
 
     def evaluate(
-        self, episodes: Episodes, settings: TracedSettings, key: PRNGKeyArray, params: Any
+        self,
+        episodes: Episodes,
+        settings: TracedSettings,
+        key: PRNGKeyArray,
+        params: Any,
+        guide: Guide | None = None,
     ) -> Float[Array, "total"]:
-        env = self.env.replace(settings=schedule.at_the_end(settings))
+        env = self.env.under(guide).replace(settings=schedule.at_the_end(settings))
+        episodes = self.begun_under(guide, episodes) or episodes
         key = self._small(jax.random.fold_in)(key, EVALUATE)
         return self.ppo.evaluate(env, params, episodes, key)
 

@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_envs.jax_settings import typed_key
-from hybrid_jax.assembly import assemble, configure, with_trained_oracle
+from hybrid_jax.assembly import configure, with_fixed_guide
 from hybrid_jax.config import SWEEPABLE, Config
 from hybrid_jax.conflicts import refuse_unused
 from hybrid_jax.entry import entry_point
@@ -18,7 +18,9 @@ from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.training.program import Program
 from hybrid_jax.training.schedule import traced_settings
 
-HOST_SETTINGS = ("seeds", "label", "eval_every", "checkpoint_seconds", "tensorboard", "backend")
+HOST_SETTINGS = (
+    *("seeds", "label", "eval_every", "checkpoint_seconds", "tensorboard", "backend", "repair"),
+)
 
 
 class Trained(struct.PyTreeNode):
@@ -51,8 +53,8 @@ def make_train(
     config, parts = configure(config, settings)
     if config.sweep:
         raise InputError("make_train takes no sweep; vmap its function over keyword numbers")
-    guided, _ = with_trained_oracle(config, assemble(config, parts)[0])
-    program = Program.of(config, guided, parts.network)
+    guided = with_fixed_guide("make_train", config, parts)
+    program = Program.of(config.replace(repair=False), guided, parts.network)
     pool, held_out = jax.jit(Program.pools)(program)
     defaults, updates = traced_settings(config), config.updates
 

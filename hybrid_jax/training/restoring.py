@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 import jax
 
 from hybrid_jax.assembly import Parts, assemble, parts_of
-from hybrid_jax.authoring.recording import Recording
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.belief_tables import AnyRecording
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.environment import GuidedEnvironment
+from hybrid_jax.guidance.guide import Guide
+from hybrid_jax.guidance.guided import Guided
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
+from hybrid_jax.ppo.rollout import take
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.tasks import name_of
@@ -22,9 +26,21 @@ from hybrid_jax.training.program import Program
 class Restored(NamedTuple):
     config: Config
     program: Program  # fit for evaluating, but not for training on
-    recording: Recording | None
+    recording: AnyRecording | None
     params: Any  # with a row for each lane
     steps: int  # behind these weights
+    guides: Guide | None  # with a row for each lane, if the run repairs them
+
+    @property
+    def phrases(self) -> list[str]:
+        """The text of each row of the guide's embeddings."""
+        if isinstance(self.recording, BeliefRecording):
+            return list(self.recording.names.milestones)
+        return sorted(self.recording.embeddings) if self.recording else []
+
+    def guided(self, lane: int) -> Guided:
+        """The task with one lane's last guide."""
+        return self.program.env.under(jax.device_put(take(self.guides, lane))).guided
 
 
 def _checked_parts(folder: RunFolder, objects: Mapping[str, Any]) -> Parts:
@@ -35,8 +51,20 @@ def _checked_parts(folder: RunFolder, objects: Mapping[str, Any]) -> Parts:
     return parts
 
 
-def restore(run: str | Path, objects: Mapping[str, Any], episodes: int | None = None) -> Restored:
-    """The run's last checkpoint. `objects` are the Python objects that it was trained with."""
+def restore(
+    run: str | Path,
+    objects: Mapping[str, Any],
+    episodes: int | None = None,
+    layouts: int | None = None,
+) -> Restored:
+    """The run's last checkpoint.
+
+    Args:
+        run: its folder.
+        objects: the Python objects that it was trained with.
+        episodes: how many to evaluate on, if not as many as in the run.
+        layouts: the size of a pool of first states for the task to hold. Evaluating needs none.
+    """
     folder = RunFolder(run)
     parts, config = _checked_parts(folder, objects), folder.config
     if episodes is not None:
@@ -46,7 +74,7 @@ def restore(run: str | Path, objects: Mapping[str, Any], episodes: int | None = 
         raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
     updates, arrays = stored
     keep_compiled_programs()
-    guided, recording = assemble(config, parts, folder.recording, folder.task)
+    guided, recording = assemble(config, parts, folder.recording, folder.task, layouts)
     env, key = GuidedEnvironment.of(guided, config.show_facts), jax.random.PRNGKey(0)
     seen = jax.eval_shape(jax.vmap(env.reset), key[None]).observation
     if config.oracle == "mlp" and guided.guide is not None:
@@ -57,5 +85,8 @@ def restore(run: str | Path, objects: Mapping[str, Any], episodes: int | None = 
         guided = guided.replace(oracle=unpack(arrays, {"oracle": oracle})["oracle"])
     program = Program.of(config.replace(layouts=None), guided, parts.network)
     shapes = jax.eval_shape(lambda seen: program.ppo.init_params(env, seen, key), seen)
-    state = unpack(arrays, {"state": {"learning": {"params": shapes}}})["state"]
-    return Restored(config, program, recording, state["learning"]["params"], updates * config.batch)
+    guide = guided.guide if program.repairs else None
+    wanted = {"learning": {"params": shapes}, "learned": {"guide": guide}}
+    state = unpack(arrays, {"state": wanted})["state"]
+    params, guides = state["learning"]["params"], state["learned"]["guide"]
+    return Restored(config, program, recording, params, updates * config.batch, guides)

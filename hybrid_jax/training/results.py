@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from hybrid_jax.guidance.environment import REACHED
 from hybrid_jax.storage.metrics import rounded
+from hybrid_jax.storage.versions import Version
 
 
 def crafter_score(rates: Float[np.ndarray, "milestone ..."]) -> Float[np.ndarray, "..."]:
@@ -25,3 +26,10 @@ def reported(evaluation: Mapping[str, np.ndarray]) -> dict[str, Any]:
         score = crafter_score(np.array(list(milestones.values())))
         results |= {"milestones": milestones} | rounded({"crafter_score": score})
     return results
+
+
+def final_plans(versions: list[Version]) -> dict[str, Any]:
+    """For a run that repairs its guides, each lane's last plan and how many repairs led to it."""
+    last = dict(sorted({version["lane"]: version for version in versions}.items())).values()
+    plans = {"final_plans": [v["plan"] for v in last], "repairs": [v["version"] for v in last]}
+    return plans if versions else {}

@@ -10,6 +10,8 @@ from hybrid_jax.training.program import UPDATE_METRICS
 
 STRETCHES = 50  # in a run, unless that would make one longer than LONGEST_STRETCH
 LONGEST_STRETCH = 100_000  # steps per seed
+LEAST_REPAIR, MOST_REPAIRS = 8192, 250  # the fewest steps between repairs, and the most in a run
+LAST_REPAIR = 0.9  # the share of the run after which the guide is fixed
 EVALUATED = ("success", "return")  # the metrics that get an `eval_` column, if the task has them
 
 
@@ -19,16 +21,22 @@ class Stretch(NamedTuple):
     start: int
     stop: int  # one past the last update
     evaluates: bool  # whether an evaluation follows it
+    repairs: bool  # whether a repair of the guide does
 
 
 def stretches(config: Config, done: int = 0) -> Iterator[Stretch]:
     """The stretches after `done` updates. They end at the same updates after any resume."""
     updates = config.updates
-    length = max(1, min(updates // STRETCHES, LONGEST_STRETCH // config.batch))
+    repair_every = max(1, LEAST_REPAIR // config.batch, updates // MOST_REPAIRS)
+    usual = repair_every if config.repair else updates // STRETCHES
+    length = max(1, min(usual, LONGEST_STRETCH // config.batch))
     between = max(1, config.eval_every // config.batch) if config.eval_every else updates
     while done < updates:
         stop = min(updates, done + length, (done // between + 1) * between)
-        yield Stretch(done, stop, stop % between == 0 or stop == updates)
+        if config.repair:  # at the same updates, however often the run is evaluated
+            stop = min(stop, (done // repair_every + 1) * repair_every)
+        repairs = config.repair and stop % repair_every == 0 and stop <= LAST_REPAIR * updates
+        yield Stretch(done, stop, stop % between == 0 or stop == updates, repairs)
         done = stop
 
 

@@ -20,11 +20,13 @@ from hybrid_jax.ppo.rollout import Episodes
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.placement import BY_ENV, BY_LANE, SHARED, Placement
 from hybrid_jax.training.program import Program, RunState
-from hybrid_jax.training.schedule import TracedSettings, traced_settings
+from hybrid_jax.training.schedule import TracedSettings, horizon_at, traced_settings
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
 # How each part of a run's state is spread over the devices.
-STATE = RunState(LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV), BY_ENV, BY_LANE)
+STATE = RunState(
+    LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV), BY_ENV, BY_LANE, BY_LANE, BY_LANE
+)
 
 
 def _advance(
@@ -36,6 +38,7 @@ def _advance(
     state: RunState,
 ) -> Any:
     """The state after the updates in `span`, their summed metrics, and whether all is finite."""
+    pool = program.begun_under(state.guide, pool)
 
     def update(index: Array, carry: tuple) -> tuple:
         state, metrics = program.update(pool, settings, key, carry[0], index)
@@ -89,8 +92,9 @@ class Runner:
             pool, held_out = placement.shaped_like(pools.out_info, SHARED)
             init = traced(Program.init, ((self.program, pool), self._keys), (BY_LANE,), STATE)
             self.shapes = placement.shaped_like(init.out_info, STATE)
-            arguments: tuple = (self.program, held_out), *lanes, self.shapes.learning.params
-            start("evaluate", traced(Program.evaluate, arguments, (*by_lane, BY_LANE), BY_LANE), 1)
+            policy = self.shapes.learning.params, self.shapes.guide
+            arguments: tuple = (self.program, held_out), *lanes, *policy
+            start("evaluate", traced(Program.evaluate, arguments, 2 * by_lane, BY_LANE), 1)
             if training:
                 arguments = (self.program, pool, np.zeros(2, np.int32)), *lanes, self.shapes
                 start(
@@ -114,9 +118,15 @@ class Runner:
         sums, finite = self.placement.fetch(results)
         return state, self.program.named(sums), finite
 
-    def evaluate(self, params: Any) -> dict[str, np.ndarray]:
+    def horizons(self, state: RunState, updates: int) -> list[float]:
+        """Each lane's h after that many updates."""
+        settings, trust, record = self.placement.fetch((self._settings, state.trust, state.record))
+        horizons = horizon_at(settings, updates, trust.weight, record)
+        return [round(horizon, 4) for horizon in horizons.tolist()]
+
+    def evaluate(self, params: Any, guides: Any) -> dict[str, np.ndarray]:
         """Each lane's means over evaluation's episodes."""
         shared = self.program, self._held_out
-        means = self._compiled["evaluate"](shared, self._settings, self._keys, params)
+        means = self._compiled["evaluate"](shared, self._settings, self._keys, params, guides)
         named = self.program.named(self.placement.fetch(means))
         return {name: values for name, values in named.items() if name != "episodes"}

@@ -31,17 +31,27 @@ def traced_settings(config: Config) -> TracedSettings:
     return {name: np.float32(value) for name, value in given.items()} | counts
 
 
+def horizon_at(
+    settings: TracedSettings, index: Any, trust: Array, record: warmup.Record | None
+) -> Array:
+    """h at update number `index`, where the scores have the weight `trust`.
+
+    It follows the clock. With a `record` it is held back until the task is being won, unless the
+    guide has been given up.
+    """
+    warmed = index / settings["updates"] / settings["warmup"]
+    if record is not None:
+        warmed = jnp.minimum(warmed, jnp.maximum(record.earned, 1 - trust))
+    return warmup.horizon(settings["horizon"], warmed)
+
+
 def at_update(
-    settings: TracedSettings, index: Int[Array, ""], trust: Array
+    settings: TracedSettings, index: Int[Array, ""], trust: Array, record: warmup.Record | None
 ) -> tuple[ShapingSettings, Hyperparameters]:
     """The settings of update number `index`, where the scores have the weight `trust`."""
-    elapsed, gamma, first_horizon = (
-        index / settings["updates"],
-        settings["gamma"],
-        settings["horizon"],
-    )
+    elapsed, gamma = index / settings["updates"], settings["gamma"]
+    first_horizon, horizon = settings["horizon"], horizon_at(settings, index, trust, record)
     scale = trust * settings["scale"] + (1 - trust) * jnp.minimum(settings["scale"], 1)
-    horizon = warmup.horizon(first_horizon, elapsed / settings["warmup"])
     # As h rises, a critic left to find out that waiting now costs Φ would long prefer to wait.
     drift = warmup.standing_cost(gamma, horizon) - warmup.standing_cost(gamma, first_horizon)
     hyper = Hyperparameters(

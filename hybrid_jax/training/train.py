@@ -11,13 +11,17 @@ import jax
 import numpy as np
 
 from hybrid_envs.jax_settings import with_present_settings
-from hybrid_jax.assembly import Parts, assemble, configure, with_trained_oracle
+from hybrid_jax.assembly import Parts, assemble, configure, llm_of, with_trained_oracle
+from hybrid_jax.authoring.advice import Adviser
+from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.belief_tables import first_beliefs
 from hybrid_jax.authoring.vetting import erased_scores
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.config import Config
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
+from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import Row, read_rows
@@ -29,8 +33,9 @@ from hybrid_jax.training.health import Health, signs_for
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.loop import Finished, run_loop
 from hybrid_jax.training.program import Program
+from hybrid_jax.training.repairing import Repairer
 from hybrid_jax.training.restoring import restore
-from hybrid_jax.training.results import reported
+from hybrid_jax.training.results import final_plans, reported
 from hybrid_jax.training.rows import missing_history, whole_stretches
 from hybrid_jax.training.runner import Runner
 
@@ -103,6 +108,8 @@ def _results(config: Config, finished: Finished) -> dict[str, Any]:
         **{name: means[name] for name in SUMMARISED if name in means},
         "advances_per_episode": sum(means.get("advances", [0])) / len(lanes),
         "replans_per_episode": sum(means.get("replans", [0])) / len(lanes),
+        "horizon": finished.horizons,
+        **final_plans(finished.versions),
         "steps_per_second": steps * len(lanes) / finished.seconds,
     }
 
@@ -125,7 +132,7 @@ def train(
         callback: gets the new rows of metrics after each stretch of updates.
         quiet: show no progress bar.
         **settings: fields of `Config`, and Python objects of your own: `env`, `network`,
-            `captioner`, `planner`, `scorer` and `embedder`.
+            `captioner`, `llm`, `planner`, `scorer` and `embedder`.
 
     Returns:
         The settings, the summary, every row of metrics and the trained weights.
@@ -168,8 +175,13 @@ def _train(
         return result
     objects = describe(parts) if folder and not resumed else {}  # before any of them is called
     calls_before = Asker.calls_in_process
-    guided, recording = assemble(config, parts, resumed.recording if resumed else None)
-    llm_calls = Asker.calls_in_process - calls_before  # only making the guide can ask a model
+    llm = llm_of(config, parts)
+    if llm and jax.process_count() > 1:
+        raise InputError("several processes cannot share an llm; precompute a guide for them")
+    guided, recording = assemble(config, parts, resumed and resumed.recording, quiet=quiet)
+    adviser, repairer = Adviser(llm) if llm else None, None
+    if config.repair and isinstance(guided, Believing) and isinstance(recording, BeliefRecording):
+        repairer = Repairer(first_beliefs(recording, guided.names), lanes_of(config), adviser)
     erased = erased_scores(recording, config.calibrate) if recording else []
     for message in erased:
         warnings.warn(message, stacklevel=5)  # which is the caller of `train`
@@ -185,14 +197,15 @@ def _train(
         if folder and is_first:
             stack.enter_context(_writing(folder, config, seen))
             folder.start(config, objects, record_of(guided.task, guided.captioner), recording)
-        finished = run_loop(runner, config, folder, health, [show, *observers])
-        last_warnings = health.conclude(finished.evaluation)
+        finished = run_loop(runner, config, folder, health, [show, *observers], repairer)
+        last_warnings = health.conclude(finished.evaluation, finished.horizons)
+        unadvised = adviser.messages if adviser else []
         summary = _results(config, finished) | {
             "guide": recording and recording.sources,
             "oracle": oracle_quality,
-            "llm_calls": llm_calls,
+            "llm_calls": Asker.calls_in_process - calls_before,
             "compile_seconds": runner.compile_seconds,
-            "warnings": erased + finished.lost_history + health.messages,
+            "warnings": erased + finished.lost_history + health.messages + unadvised,
         }
         if folder and is_first:
             folder.write("summary.json", summary)

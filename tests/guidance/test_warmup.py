@@ -36,7 +36,7 @@ def test_the_prior_is_the_change_in_what_standing_still_is_worth(scale):
 
     def standing_still(index):
         """The discounted sum of the shaping at a potential of 1, and the prior."""
-        shaped, hyper = at_update(settings, index, 1.0)
+        shaped, hyper = at_update(settings, index, 1.0, None)
         still = shaping.Change(1.0, 1.0, 1.0, False, False, False)
         reward = shaped.scale * shaping.invariant(still, shaped.gamma, shaped.horizon)
         return float(reward) * (float(hyper.discount) ** np.arange(5000)).sum(), hyper.prior

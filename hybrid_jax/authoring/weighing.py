@@ -1,0 +1,138 @@
+"""Weighing what was seen against what was believed, by Bayes' rule.
+
+If a milestone needs a thing, the thing is there nearly every time that the milestone is reached. If
+not, it is there about as often as it is anyway. So one counterexample ends a belief, and what is
+nearly always there, such as grass, takes very many examples to become one.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.special import betaln, expit, logit
+
+from hybrid_jax.authoring.beliefs import Beliefs
+from hybrid_jax.guidance.evidence import RADII, Evidence
+
+NO_OPINION = 0.02  # the probability of a belief that nobody was asked about
+SUREST = 0.999  # of a belief before any evidence
+IF_TRUE = 1000, 0.05  # a Beta law: how often what is needed is there
+FIRMNESS = 4  # how many events' worth of trust the base rate gets, as that of what is not needed
+BY_CHANCE = 0.01  # how often a holding or a place changes at an event that does not cause it
+ENOUGH = 30  # events, after which the least held at any is the amount needed
+SETTLED = 300  # episodes that gathered a holding, after which the most ever held is its limit
+
+
+@dataclasses.dataclass(frozen=True)
+class Knowledge:
+    """Beliefs, with what only experience can tell."""
+
+    beliefs: Beliefs
+    uses: Float[np.ndarray, "milestone holding"]  # how much is used up
+    gains: Float[np.ndarray, "milestone holding"]  # how much it gives, if it gives any
+    most: Float[np.ndarray, "holding"]  # that can be held; infinite if that is not known
+    events: Float[np.ndarray, "milestone"]  # the episodes that reached it
+    asked: Float[np.ndarray, "milestone"]  # the steps on which it was the job
+
+    @classmethod
+    def untested(cls, beliefs: Beliefs) -> "Knowledge":
+        milestones, holdings = shape = beliefs.needs.shape
+        never = np.zeros(milestones)
+        return cls(
+            beliefs, np.zeros(shape), np.ones(shape), np.full(holdings, np.inf), never, never
+        )
+
+
+def support(hits: np.ndarray, events: np.ndarray, base_rate: np.ndarray | float) -> np.ndarray:
+    """log P(the count | it always holds) − log P(the count | it holds at about its base rate)."""
+
+    def log_likelihood(yes: np.ndarray | float, no: np.ndarray | float) -> np.ndarray:
+        return betaln(yes + hits, no + np.maximum(events - hits, 0)) - betaln(yes, no)
+
+    rate = np.clip(base_rate, 1e-3, 1 - 1e-3)
+    if_false = log_likelihood(FIRMNESS * rate, FIRMNESS * (1 - rate))
+    return log_likelihood(*IF_TRUE) - if_false
+
+
+def _odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(np.clip(np.nan_to_num(probabilities, nan=NO_OPINION), 1 - SUREST, SUREST))
+
+
+def _weigh_clues(
+    prior: Float[np.ndarray, "clue"],
+    proof: Float[np.ndarray, "clue"],
+    held: Float[np.ndarray, "clue"],
+    events: np.ndarray,
+    evidence: Evidence,
+    comes_last: Bool[np.ndarray, "clue"],
+) -> Float[np.ndarray, "clue"]:
+    """The log odds of each clue for one milestone, taking the likeliest first.
+
+    A clue's base rate is how often it holds given those taken so far. Whoever has a stone pickaxe
+    usually has a wood sword too, so that having one at every event says little.
+    """
+    together = np.asarray(evidence.counts.together, float)
+    alone = together.diagonal()
+    base_rate, odds = alone / max(float(evidence.counts.steps), 1), prior.copy()
+    is_open = np.ones(prior.size, bool)
+    while is_open.any():
+        odds[is_open] = (prior + proof + support(held, events, base_rate))[is_open]
+        likely = is_open & (odds > 0)
+        if not likely.any():
+            break
+        first = likely & ~comes_last
+        taken = np.argmax(np.where(first if first.any() else likely, odds, -np.inf))
+        is_open[taken] = False
+        base_rate = np.maximum(base_rate, together[taken] / max(alone[taken], 1))
+    return odds
+
+
+def weigh(prior: Beliefs, evidence: Any) -> Knowledge:
+    """The beliefs after an `Evidence` of NumPy arrays. Without events, they stay the prior."""
+    counts = evidence.counts
+    events = np.asarray(counts.events, float)[:, None]
+    holdings, places = prior.needs.shape[1], prior.near.shape[1]
+    # What is in sight before a milestone is reached is not built by it, but may be readied by it.
+    was_there = np.asarray(counts.seen_without) > 0
+    readied = np.minimum(prior.near[:, None], np.where(was_there, prior.builds, np.nan))
+    after = np.fmax(prior.after, np.fmax.reduce(readied, axis=2, initial=np.nan))
+
+    clue_priors = np.hstack([_odds(prior.needs), *[_odds(prior.near)] * len(RADII), _odds(after)])
+    proof = np.zeros_like(clue_priors)  # what is used up was needed
+    proof[:, :holdings] = np.maximum(support(counts.fell, events, BY_CHANCE), 0)
+    cuts = holdings, holdings + len(RADII) * places
+    is_milestone = np.arange(clue_priors.shape[1]) >= cuts[1]
+    rows = zip(clue_priors, proof, np.asarray(counts.held, float), events, strict=True)
+    odds = np.array([_weigh_clues(*row, evidence, is_milestone) for row in rows])
+    needs, near, earlier = np.split(odds, cuts, axis=1)
+
+    def probability(odds: np.ndarray, opinion: np.ndarray) -> np.ndarray:
+        return np.where(events > 0, expit(np.clip(odds, -30, 30)), opinion)
+
+    change = (counts.change / np.maximum(events, 1)).round(2)
+    used = np.where(counts.fell > 0.9 * events, -change, 0)
+    # The least held at a few events may be far more than is needed, and plans would keep it so.
+    supposed = np.where(used > 0, used, prior.amounts)
+    is_sure = np.isfinite(evidence.least) & (events >= ENOUGH)
+    built = _odds(prior.builds) + support(counts.appeared, events, BY_CHANCE)
+    beliefs = dataclasses.replace(
+        prior,
+        needs=probability(needs, prior.needs),
+        near=probability(near.reshape(len(near), len(RADII), places).max(axis=1), prior.near),
+        after=probability(earlier, after),
+        gives=probability(
+            _odds(prior.gives) + support(counts.rose, events, BY_CHANCE), prior.gives
+        ),
+        builds=np.where(was_there, 0, probability(built, prior.builds)),
+        amounts=np.where(is_sure, evidence.least, np.minimum(evidence.least, supposed)),
+    )
+    gatherings = counts.rose.max(axis=0)
+    return Knowledge(
+        beliefs,
+        uses=np.minimum(used, beliefs.amounts),
+        gains=np.where(change > 0, change, 1),
+        most=np.where(gatherings >= SETTLED, evidence.most, np.inf),
+        events=events[:, 0],
+        asked=np.asarray(counts.asked, float),
+    )
