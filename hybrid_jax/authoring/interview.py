@@ -23,9 +23,8 @@ from hybrid_jax.language.chat import TEMPLATE_TOKENS
 from hybrid_jax.language.llm import Reply, Request
 from hybrid_jax.language.replies import read_yes
 
-# In log-odds: how far below the surest name another may be and still be believed, and the level
-# above which every name is. 4 is a P(yes) of 0.982.
-WIDEST_GAP = HIGHEST_BAR = 4.0
+WIDEST_GAP = 3.0  # in log-odds: how far below the surest name another may be, and be believed
+HIGHEST_BAR = 4.0  # log-odds above this, a P(yes) of 0.982, are believed however wide the gap
 FEWEST_TO_JUDGE = 4  # replies of one kind, before most of them being malformed is refused
 
 
