@@ -120,6 +120,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     add = precompute.add_argument
     add("--env", required=True, help="the task's id; the guide serves its whole family")
     add("--out", type=_path, required=True, help="the guide's folder")
+    add("--goal", help="for Craftax: ask only about this milestone and what leads to it")
+    add("--manual", type=_path, help="for Craftax: a text file of its rules, in place of ours")
     add(
         "--plans", metavar="llm|fallback|scripted", help="fallback scripts only the plans that fail"
     )

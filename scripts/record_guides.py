@@ -1,14 +1,19 @@
-"""Records the shipped guides: python scripts/record_guides.py ollama:MODEL
+"""Records the guides that come with the project.
 
-Embedding the vocabulary needs the `embeddings` extra, unless every phrase is already stored.
+    python scripts/record_guides.py ollama:MODEL          MiniGrid's
+    python scripts/record_guides.py ollama:MODEL craftax  Craftax-Classic's, and the benchmarks'
+
+Embedding MiniGrid's vocabulary needs the `embeddings` extra, unless every phrase is already stored.
 """
 
+import argparse
+import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from hybrid_envs import IDS
+from hybrid_envs.loading import CRAFTAX
 from hybrid_envs.minigrid.captioner import SUBGOALS
 from hybrid_jax.authoring.embeddings import minilm
 from hybrid_jax.authoring.formats import read_embeddings, write_embeddings
@@ -16,12 +21,37 @@ from hybrid_jax.authoring.precomputing import precompute
 from hybrid_jax.authoring.recording import SHIPPED
 from hybrid_jax.tasks import agenda_for
 
-stored = SHIPPED / "embeddings.npz"
-phrases = sorted({phrase for subgoal in SUBGOALS for phrase in subgoal.phrases.values()})
-if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
-    write_embeddings(stored, dict(zip(phrases, minilm(phrases), strict=True)))
+MANUALS = Path(__file__).parents[1] / "benchmarks" / "manuals"
 
-for family, env in {agenda_for(env, None).name: env for env in IDS}.items():
+
+def record(env, llm, path, **options):
     with tempfile.TemporaryDirectory() as folder:
-        print(precompute(env, sys.argv[1], folder, plans="fallback", workers=1), flush=True)
-        shutil.copy(Path(folder) / "guide.json", SHIPPED / f"{family}.json")
+        print(precompute(env, llm, folder, workers=1, **options), flush=True)
+        path.parent.mkdir(exist_ok=True)
+        shutil.copy(Path(folder) / "guide.json", path)
+
+
+def record_minigrid(llm):
+    stored = SHIPPED / "embeddings.npz"
+    phrases = sorted({phrase for subgoal in SUBGOALS for phrase in subgoal.phrases.values()})
+    if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
+        write_embeddings(stored, dict(zip(phrases, minilm(phrases), strict=True)))
+    for family, env in {agenda_for(env, None).name: env for env in IDS}.items():
+        record(env, llm, SHIPPED / f"{family}.json", plans="fallback")
+
+
+def record_craftax(llm):
+    # Only the first token of a yes or no is read, and on a CPU the rest would double the time.
+    record(CRAFTAX, llm, SHIPPED / "Craftax-Classic.json", max_tokens=1)
+    manuals = {"paraphrased": MANUALS / "craftax-paraphrased.txt", "no-manual": os.devnull}
+    for name, manual in manuals.items():
+        path = MANUALS / f"pickaxe-{name}" / "guide.json"
+        record(CRAFTAX, llm, path, goal="make stone pickaxe", manual=manual, max_tokens=1)
+
+
+recorders = {"minigrid": record_minigrid, "craftax": record_craftax}
+parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+parser.add_argument("llm")
+parser.add_argument("tasks", nargs="?", choices=recorders, default="minigrid")
+arguments = parser.parse_args()
+recorders[arguments.tasks](arguments.llm)

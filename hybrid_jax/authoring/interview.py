@@ -95,6 +95,7 @@ class _Interview:
             relation, "lists", requests, lambda reply: questions.read_milestones(reply, milestones)
         )
         for thing, listed in zip(things, lists, strict=True):
+            beliefs: dict[str, float | None]
             beliefs = dict.fromkeys(milestones, None if listed is None else DOUBT)
             listed = listed or []
             chances = self.chances(relation, [(relation, name, thing) for name in listed])
@@ -127,6 +128,7 @@ class _Interview:
         needed = row.believed("needs")
         requests = [questions.how_many(self.names, milestone, x, self.max_tokens) for x in needed]
         amounts = self.ask(label, "numbers", requests, questions.read_amount)
+        # An amount of 0 contradicts the need, which is the surer answer, so it counts as 1.
         row.amounts.update({x: amount for x, amount in zip(needed, amounts, strict=True) if amount})
 
     def prerequisites(self, milestone: str) -> list[str]:

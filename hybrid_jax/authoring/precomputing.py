@@ -9,27 +9,32 @@ from typing import Any
 import numpy as np
 
 from hybrid_envs.captions import Captioner
+from hybrid_envs.facts import Facts
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring import embeddings
 from hybrid_jax.authoring.answers import ask_captions, caption_requests, distinct_parameters
 from hybrid_jax.authoring.controls import scripted_plan
-from hybrid_jax.authoring.formats import read_json
+from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
-from hybrid_jax.authoring.prompts import FIELDS, load_prompts
+from hybrid_jax.authoring.precomputing_beliefs import precompute_beliefs
+from hybrid_jax.authoring.prompts import FIELDS, load_prompts, load_prompts_for_facts
 from hybrid_jax.authoring.recording import (
     MINILM,
     TRIGGERS,
     Recording,
+    different_guide,
+    guide_in,
     load_recording,
 )
 from hybrid_jax.authoring.vetting import Vetting, vet
-from hybrid_jax.errors import InputError, one_line, unknown
+from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import check_count, connect
 from hybrid_jax.language.llm import LLM
-from hybrid_jax.tasks import agenda_for
+from hybrid_jax.tasks import agenda_for, names_for
 
 PLANS = ("llm", "fallback", "scripted")
+EMBEDDING_SIZE = 16  # as in training
 DEFAULT_EMBEDDERS = (MINILM, embeddings.ONE_HOT)
 
 
@@ -45,12 +50,17 @@ def precompute(
     max_tokens: int = 8,
     workers: int = 4,
     cache: str | Path | None = None,
-    captioner: Captioner | None = None,
+    captioner: Captioner | Facts | None = None,
+    goal: str | None = None,
+    manual: str | Path | None = None,
     embedder: embeddings.Embedder | None = None,
-    embedding_size: int = 16,
+    embedding_size: int | None = None,
     quiet: bool = False,
 ) -> Vetting:
     """Asks a language model for a task's plans, scores and done flags, and saves them as a guide.
+
+    For a task with `Facts`, such as Craftax-Classic, it asks for beliefs, from which plans follow.
+    Then `plans`, `free_text`, `keep_ungrounded`, `embedder` and `embedding_size` are refused.
 
     Args:
         env: the task. The guide serves its whole family.
@@ -63,10 +73,12 @@ def precompute(
         max_tokens: how long an answer may be, reasoning aside. A plan has at least 200.
         workers: requests in flight at once.
         cache: the answer cache's folder.
-        captioner: your own, for a task of your own.
+        captioner: your own, or `Facts`, for a task of your own.
+        goal: with `Facts`, the milestone to ask about, along with those that lead to it.
+        manual: with `Facts`, a text file to read in place of their manual.
         embedder: a function from a list of texts to an array with a row for each.
-        embedding_size: the setting that you will train with. It decides whether phrases in new
-            words need an embedding model.
+        embedding_size: the setting that you will train with, 16 by default. It decides whether
+            phrases in new words need an embedding model.
         quiet: show no progress.
 
     Returns:
@@ -77,14 +89,32 @@ def precompute(
     """
     if plans not in PLANS:
         raise unknown("value of plans", plans, PLANS)
+    check_count("max_tokens", max_tokens, 10**6)
+    began, out = time.perf_counter(), Path(out).expanduser()
+    guide_in(out)  # refuses a folder that cannot be used
+    if names := names_for(env, captioner, goal):
+        _refuse_given(
+            "has no meaning for a task with Facts",
+            plans=plans != "llm",
+            free_text=free_text,
+            keep_ungrounded=keep_ungrounded,
+            embedder=embedder is not None,
+            embedding_size=embedding_size is not None,
+        )
+        if manual is not None:
+            names = dataclasses.replace(names, manual=read_manual(manual))
+        templates = load_prompts_for_facts(prompts)
+        asker = Asker(connect(llm) if isinstance(llm, str) else llm, cache, workers, quiet)
+        return precompute_beliefs(asker, names, out, templates, max_tokens)
+
+    assert not isinstance(captioner, Facts)
+    _refuse_given("is only for a task with Facts", goal=goal is not None, manual=manual is not None)
     if keep_ungrounded and not free_text:
         raise InputError("--keep-ungrounded needs --free-text")
     if free_text and plans == "scripted":
         raise InputError("--plans scripted asks for no plans, so leave out --free-text")
-    check_count("max_tokens", max_tokens, 10**6)
+    embedding_size = EMBEDDING_SIZE if embedding_size is None else embedding_size
     check_count("embedding_size", embedding_size, 384, least=0)
-    began, out = time.perf_counter(), Path(out).expanduser()
-    _stored_guide(out)  # refuses a folder that cannot be used
     agenda = agenda_for(env, captioner)
     used = ("score", "done") if plans == "scripted" else tuple(FIELDS)
     templates = load_prompts(prompts, free_text, used)
@@ -126,19 +156,19 @@ def precompute(
     return dataclasses.replace(vetting, probes=asker.probes, remarks=scoring.remarks)
 
 
-def _stored_guide(out: Path) -> Recording | None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{one_line(out)} is a file; --out names a folder")
-    try:
-        return read_json(out / "guide.json", Recording) if (out / "guide.json").exists() else None
-    except InputError as error:
-        raise InputError(f"{error}. It is not overwritten; choose another --out") from None
+def _refuse_given(why: str, **is_given: bool) -> None:
+    """Refuses the first of these options that was given."""
+    for option, given in is_given.items():
+        if given:
+            raise InputError(f"{option.replace('_', '-')} {why}; leave it out")
 
 
 def _keep_or_save(recording: Recording, out: Path) -> None:
     """Saves the guide, unless `out` has it already. A different guide there is an error."""
     stored = None
-    if described := _stored_guide(out):
+    if described := guide_in(out):
+        if not isinstance(described, Recording):
+            raise different_guide(out)
         # Damaged or missing embeddings are no loss, and are written again.
         with contextlib.suppress(InputError):
             stored = load_recording(out)
@@ -150,10 +180,7 @@ def _keep_or_save(recording: Recording, out: Path) -> None:
                 for phrase, new in recording.embeddings.items()
             )
         if not is_same:
-            raise InputError(
-                f"{one_line(out)} holds a different guide; choose another --out "
-                "(the answers are cached)"
-            )
+            raise different_guide(out)
     if not stored or (stored.embedder, recording.embedder) == (embeddings.ONE_HOT, MINILM):
         recording.save(out)
 

@@ -120,7 +120,7 @@ def read_milestones(reply: Reply, milestones: tuple[str, ...]) -> list[str] | No
 
 def read_amount(reply: Reply) -> float | None:
     """The number that opens a reply, in digits or as a word, or None if there is none."""
-    found = _AMOUNT.match(answer_of(reply).lower())
-    if not found:
-        return None
+    answer = answer_of(reply).lower()
+    if not (found := _AMOUNT.match(answer)):
+        return 0.0 if re.fullmatch(r"\W*+(?:none|zero)\W*+", answer) else None
     return NUMBER_WORDS.index(found[1]) + 1.0 if found[1] in NUMBER_WORDS else float(found[1])

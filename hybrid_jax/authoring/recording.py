@@ -133,11 +133,29 @@ def read_guide(path: Path) -> Recording | BeliefRecording:
     return read_json(path, BeliefRecording) if has_beliefs else read_json(path, Recording)
 
 
+def guide_in(out: Path) -> Recording | BeliefRecording | None:
+    """The guide that a folder to be written to holds already. An unusable folder is an error."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{one_line(out)} is a file; --out names a folder")
+    try:
+        return read_guide(out / "guide.json") if (out / "guide.json").exists() else None
+    except InputError as error:
+        raise InputError(f"{error}. It is not overwritten; choose another --out") from None
+
+
+def different_guide(out: Path) -> InputError:
+    """The error for a folder whose guide would be lost."""
+    return InputError(
+        f"{one_line(out)} holds a different guide; choose another --out (the answers are cached)"
+    )
+
+
 def load_recording(folder: str | Path) -> Any:
     """The guide in a folder that `precompute` or a guide's `save` wrote.
 
     Returns:
         A `Recording`, or for `Facts` a `BeliefRecording` with the edits in its beliefs.yaml.
+        The `check_covers` of each refuses a task that needs the other kind.
     """
     folder = Path(folder)
 

@@ -2,15 +2,19 @@
 
 import dataclasses
 import statistics
+from typing import Any
 
 from scipy.optimize import isotonic_regression
 
 from hybrid_envs.captions import NEAREST
 from hybrid_jax.authoring.answers import Answer
+from hybrid_jax.authoring.belief_file import believed_by_milestone
 from hybrid_jax.authoring.belief_recording import BeliefRecording
+from hybrid_jax.authoring.chaining import plan_in_words
 from hybrid_jax.authoring.recording import Recording
 from hybrid_jax.errors import one_line
 
+SHOWN_MALFORMED = 5
 THRESHOLD = 0.5  # of P(done). Fixed, never fitted to events
 
 
@@ -18,7 +22,7 @@ THRESHOLD = 0.5  # of P(done). Fixed, never fitted to events
 class Vetting:
     """The report of `precompute`. Print it to read it."""
 
-    recording: Recording
+    recording: Any  # a `Recording`, or for Facts a `BeliefRecording`
     replies: int
     malformed: int
     rank_correlation: dict[str, float | None]  # of scores with true progress; None if constant
@@ -30,17 +34,8 @@ class Vetting:
     remarks: tuple[str, ...] = ()  # on how the model was asked
 
     def __str__(self) -> str:
-        lines = [f"Guide for {self.recording.family}", "", "Plans"]
-        for plan in self.recording.plans:
-            rejected = sum(attempt.rejected is not None for attempt in plan.attempts)
-            lines.append(f"  {plan.state} ({plan.trigger}; {plan.source}; {rejected} rejected)")
-            lines.append(f"    {' > '.join(plan.steps)}")
-        if ungrounded := [step for step, name in self.recording.grounding.items() if name is None]:
-            lines += [
-                "",
-                "Steps that could not be grounded",
-                *(f"  {step!r}" for step in ungrounded),
-            ]
+        has_beliefs = isinstance(self.recording, BeliefRecording)
+        lines = (_belief_lines if has_beliefs else _plan_lines)(self.recording)
         lines += ["", "Rank correlation of scores with true progress"]
         for name, value in self.rank_correlation.items():
             lines.append(f"  {name}: {'none, all are equal' if value is None else f'{value:.2f}'}")
@@ -57,6 +52,35 @@ class Vetting:
             f"LLM calls: {self.calls}; tokens out: {tokens}; time: {self.seconds:.1f} s" + probes,
         ]
         return "\n".join(one_line(line, 10_000) for line in lines)
+
+
+def _plan_lines(recording: Recording) -> list[str]:
+    lines = [f"Guide for {recording.family}", "", "Plans"]
+    for plan in recording.plans:
+        rejected = sum(attempt.rejected is not None for attempt in plan.attempts)
+        lines.append(f"  {plan.state} ({plan.trigger}; {plan.source}; {rejected} rejected)")
+        lines.append(f"    {' > '.join(plan.steps)}")
+    if ungrounded := [step for step, name in recording.grounding.items() if name is None]:
+        lines += ["", "Steps that could not be grounded", *(f"  {step!r}" for step in ungrounded)]
+    return lines
+
+
+def _belief_lines(recording: BeliefRecording) -> list[str]:
+    names, beliefs = recording.names, recording.beliefs()
+    goal = repr(names.goal) if names.goal else "every milestone"
+    lines = [f"Guide for {goal}, from {'the' if names.manual else 'no'} manual", ""]
+    lines.append(f"Beliefs ({recording.sources['beliefs']})")
+    for milestone, row in believed_by_milestone(beliefs).items():
+        if "needs" in row:
+            row["needs"] = [f"{amount} {name}" for name, amount in row["needs"].items()]
+        if row or milestone in recording.rows:
+            parts = (f"{relation} {', '.join(things)}" for relation, things in row.items())
+            lines.append(f"  {milestone}: {'; '.join(parts) or 'nothing'}")
+    lines += ["", "Plan", *(f"  {step}" for step in plan_in_words(beliefs))]
+    if bad := recording.malformed:
+        lines += ["", f"Questions with a malformed reply ({len(bad)}; guide.json has them all)"]
+        lines += [f"  {m.question} {one_line(repr(m.reply), 80)}" for m in bad[:SHOWN_MALFORMED]]
+    return lines
 
 
 def is_done(answer: Answer) -> bool:
@@ -91,13 +115,16 @@ def _rank_correlation(row: list[Answer]) -> float | None:
     return statistics.correlation(values, range(len(values)), method="ranked")
 
 
-def vet(recording: Recording, calls: int, tokens: int, seconds: float) -> Vetting:
+def vet(recording: Recording | BeliefRecording, calls: int, tokens: int, seconds: float) -> Vetting:
     """Compares a recording's answers with what is true of its captions."""
     scores, done = recording.scores.by_subgoal, recording.done.by_subgoal
     malformed = [
         answer.value is None for row in (*scores.values(), *done.values()) for answer in row
     ]
-    malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
+    if isinstance(recording, BeliefRecording):
+        malformed += [i < len(recording.malformed) for i in range(recording.questions)]
+    else:
+        malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
     agrees = [
         answer.value is not None and is_done(answer) == (i == 0)
         for row in done.values()

@@ -135,6 +135,7 @@ def test_a_manual_that_cannot_fit_is_refused_before_any_call(ask):
     "text, amount",
     [
         *[("2", 2), ("**3**", 3), ("Two.", 2), ("You need 4 reeds", 4), ("0.5", 0.5), ("12\n", 12)],
+        ('["none"]', 0),
         *[(text, None) for text in ("2-3", "2 or 3", "-1", "1,000", "Tender", "Yes", "9" * 400)],
     ],
 )
