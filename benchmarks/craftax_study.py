@@ -190,7 +190,9 @@ class Study:
             summaries = [json.loads((folder / "summary.json").read_text()) for folder in folders]
             milestones = list(summaries[0]["milestones"])
             rates[name] = np.hstack([list(s["milestones"].values()) for s in summaries])
-            scores, ends = (np.hstack([s[k] for s in summaries]) for k in ("crafter_score", "horizon"))
+            scores, ends = (
+                np.hstack([s[k] for s in summaries]) for k in ("crafter_score", "horizon")
+            )
             share, score = estimate([100 * rates[name].mean(axis=0)]), estimate([scores])
             rows.append([name, len(scores), f"{share:.1f}", f"{score:.1f}", f"{ends.mean():.2f}"])
         header = ["Method", "Seeds", "% of achievements", "Crafter score", "Last h"]
@@ -227,7 +229,9 @@ class Study:
             "Model, paraphrased manual": load_recording(MANUALS / "pickaxe-paraphrased").beliefs(),
             "Model, no manual": load_recording(MANUALS / "pickaxe-no-manual").beliefs(),
             "Words, plain manual": beliefs_from_words(names),
-            "Words, paraphrased manual": beliefs_from_words(dataclasses.replace(names, manual=prose)),
+            "Words, paraphrased manual": beliefs_from_words(
+                dataclasses.replace(names, manual=prose)
+            ),
             "True": corrupted(truth, 0, 0),
         }
         groups = {label: fresh(believing(label, each), 8) for label, each in readers.items()}

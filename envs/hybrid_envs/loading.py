@@ -33,7 +33,7 @@ CRAFTAX_SETTINGS = {
     "scale_observations": False,
     "hidden": (128, 128),
     "envs": 64,
-    "rollout": 16,
+    "rollout": 8,
     "epochs": 2,
     "minibatches": 4,
     "gae_lambda": 0.6,

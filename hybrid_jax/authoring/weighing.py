@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.special import betaln, expit, logit
 
-from hybrid_jax.authoring.beliefs import Beliefs
+from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.guidance.evidence import RADII, Evidence
 
 NO_OPINION = 0.02  # the probability of a belief that nobody was asked about
@@ -20,6 +20,8 @@ SUREST = 0.999  # of a belief before any evidence
 IF_TRUE = 1000, 0.05  # a Beta law: how often what is needed is there
 FIRMNESS = 4  # how many events' worth of trust the base rate gets, as that of what is not needed
 BY_CHANCE = 0.01  # how often a holding or a place changes at an event that does not cause it
+TESTED = 8  # events that put a milestone's beliefs to the test, and beliefs that test a guide
+CREDIBLE = 0.3  # the least share of its tested beliefs that a guide must have got right
 ENOUGH = 30  # events, after which the least held at any is the amount needed
 SETTLED = 300  # episodes that gathered a holding, after which the most ever held is its limit
 
@@ -89,7 +91,22 @@ def _weigh_clues(
 
 
 def weigh(prior: Beliefs, evidence: Any) -> Knowledge:
-    """The beliefs after an `Evidence` of NumPy arrays. Without events, they stay the prior."""
+    """The beliefs after an `Evidence` of NumPy arrays. Without events, they stay the prior.
+
+    If nearly all of the prior that has been put to the test has failed, the rest is not relied on
+    either. Only a user's corrections, which are exactly 0 or 1, are then kept.
+    """
+    knowledge = _updated(prior, evidence)
+    tables = {relation: getattr(prior, relation) for relation in RELATIONS}
+    tested = (np.hstack(list(tables.values())) > 0.5) & (knowledge.events >= TESTED)[:, None]
+    upheld = np.hstack([getattr(knowledge.beliefs, relation) for relation in RELATIONS]) > 0.5
+    if tested.sum() < TESTED or upheld[tested].mean() >= CREDIBLE:
+        return knowledge
+    kept = {name: np.where(np.isin(each, (0, 1)), each, np.nan) for name, each in tables.items()}
+    return _updated(dataclasses.replace(prior, **kept), evidence)
+
+
+def _updated(prior: Beliefs, evidence: Any) -> Knowledge:
     counts = evidence.counts
     events = np.asarray(counts.events, float)[:, None]
     holdings, places = prior.needs.shape[1], prior.near.shape[1]

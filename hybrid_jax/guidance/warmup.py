@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 type Scalar = Float[Array, ""]
 
 GAIN = 0.02  # the least rise in progress that counts
-EPISODES = 400  # about how many recent ones the share won is taken over
+EPISODES = 128  # about how many recent ones the share won is taken over
 FIRST_RISE, FULL_RISE = 0.3, 0.8  # the shares won at which h may begin to rise, and may reach 1
 
 
