@@ -80,7 +80,7 @@ def steps_to_half(history):
 
 
 def middle_steps(histories):
-    """The IQM of `steps_to_half`, which is infinite if over a quarter of the seeds never get there."""
+    """The IQM of `steps_to_half`, infinite if over a quarter of the seeds never get there."""
     ordered, cut = np.sort([steps_to_half(h) for h in histories]), len(histories) // 4
     return ordered[cut : len(ordered) - cut].mean()
 
@@ -219,7 +219,7 @@ class Study:
         truth = read_beliefs(MANUALS / "craftax-true.yaml", names)
 
         def believing(label, beliefs):
-            """Settings with these beliefs. The scores stay the model's, which reads no manual for them."""
+            """Settings with these beliefs. The scores stay the model's, which need no manual."""
             folder = self.out / "guides" / label
             with_beliefs(shipped, beliefs, label).save(folder)
             return short | {"guide": str(folder)}
@@ -259,5 +259,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", default="runs/craftax-study")
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     options = parser.parse_args()
+    os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # for each job, as importing Craftax starts JAX
     for part in options.parts or parts:
         getattr(Study(options.out, options.cores), part)()

@@ -14,7 +14,6 @@ import statistics
 import warnings
 from pathlib import Path
 
-import jax
 from measuring import ROOT, table
 
 import hybrid_jax
@@ -68,7 +67,6 @@ def target(task):
 
 def train_one(out, settings):
     warnings.simplefilter("ignore")
-    jax.config.update("jax_num_cpu_devices", 1)  # the other cores have jobs of their own
     hybrid_jax.train(**settings, out=out, resume=True, quiet=True)
 
 
@@ -251,5 +249,6 @@ if __name__ == "__main__":
     )
     parser.add_argument("--out", default="runs/study")
     options = parser.parse_args()
+    os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # for each job: the other cores have their own
     for part in options.parts or parts:
         getattr(Study(options.out), part)()

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hybrid_jax.authoring.beliefs import Beliefs
-from hybrid_jax.authoring.weighing import NO_OPINION, Knowledge
+from hybrid_jax.authoring.weighing import NO_OPINION, TESTED, Knowledge
 from hybrid_jax.guidance.recipes import MOST_REPEATS
 
 STALL = 12_000  # a milestone has stalled once it has been the job for this many steps per event
@@ -40,7 +40,7 @@ def _places(
 ) -> Bool[np.ndarray, "milestone place"]:
     """Where each milestone is done: its likeliest place, and others if they are built or sure.
 
-    One that stalls without ever being reached takes turns at that, at no place, and at a guess.
+    One that stalls without ever being reached takes turns at that, at a guess, and at no place.
     What is built is guessed first, and then places at which nothing else is known to be done.
     """
     near = np.nan_to_num(knowledge.beliefs.near, nan=NO_OPINION)
@@ -48,11 +48,11 @@ def _places(
     places = (near > 0.5) & (is_likeliest | built | (near > SURE))
     explained = places[knowledge.events > 0].any(axis=0)
     for milestone in np.flatnonzero(knowledge.events == 0):
-        rounds, turn = divmod(stalls(knowledge)[milestone], 3)
+        rounds, turn = divmod(stalls(knowledge)[milestone], 2 + places[milestone].any())
         guesses = np.lexsort((-near[milestone], explained, ~built, places[milestone]))
         if turn:
             places[milestone] = False
-        if turn == 2 and guesses.size:
+        if turn == 1 and guesses.size:
             places[milestone, guesses[rounds % guesses.size]] = True
     return places
 
@@ -95,8 +95,10 @@ def _repeats(plan: Chain, knowledge: Knowledge, explores: bool) -> Int[np.ndarra
         # What is built may have to be built again elsewhere, so there is material for that.
         used = (times + (builds & (times > 0))) @ plan.uses
         kept = ((times > 0)[:, None] * (plan.needs - plan.uses)).max(axis=0)
-        spare = SPARE * (explores and not plan.uses[milestone].any()) * plan.gains
-        wanted = np.minimum((used + kept + spare)[:holdings], knowledge.most)
+        wanted = np.minimum((used + kept)[:holdings], knowledge.most)
+        if explores and not plan.uses[milestone].any():
+            with_spare = np.minimum(wanted + SPARE * plan.gains[:holdings], knowledge.most_seen)
+            wanted = np.maximum(wanted, with_spare)
         counts = (wanted / plan.gains[:holdings])[plan.supplies[milestone, :holdings]]
         times[milestone] = min(math.ceil(counts.max(initial=1) - 1e-3), MOST_REPEATS)
     return times
@@ -107,12 +109,12 @@ def _milestones_for(
 ) -> tuple[Bool[np.ndarray, "milestone"], bool]:
     """The milestones of the plan for a goal, and whether it explores.
 
-    If one of them has stalled, or nothing is believed of the goal, the plan also has all that are
-    known to give or build something, since that may be what is missing.
+    If one of them has stalled, or the goal is rare and nothing is believed to lead to it, the plan
+    also has all that are known to give or build something, since that may be what is missing.
     """
-    beliefs, longest_stall = knowledge.beliefs, stalls(knowledge)[rests_on[goal]].max()
-    opinions = np.hstack([beliefs.needs[goal], beliefs.near[goal], beliefs.after[goal]])
-    if not (longest_stall or np.isnan(opinions).all()):
+    longest_stall = stalls(knowledge)[rests_on[goal]].max()
+    is_a_mystery = rests_on[goal].sum() == 1 and knowledge.events[goal] < TESTED
+    if not (longest_stall or is_a_mystery):
         return rests_on[goal], False
     provides = supplies[:, : -len(supplies)].any(axis=1)
     may_help = provides | (longest_stall > LONG_STALL) | ~provides.any()

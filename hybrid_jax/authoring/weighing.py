@@ -23,7 +23,7 @@ BY_CHANCE = 0.01  # how often a holding or a place changes at an event that does
 TESTED = 8  # events that put a milestone's beliefs to the test, and beliefs that test a guide
 CREDIBLE = 0.3  # the least share of its tested beliefs that a guide must have got right
 ENOUGH = 30  # events, after which the least held at any is the amount needed
-SETTLED = 300  # episodes that gathered a holding, after which the most ever held is its limit
+SETTLED = 100  # episodes that gathered a holding, after which the most ever held is its limit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,16 +34,15 @@ class Knowledge:
     uses: Float[np.ndarray, "milestone holding"]  # how much is used up
     gains: Float[np.ndarray, "milestone holding"]  # how much it gives, if it gives any
     most: Float[np.ndarray, "holding"]  # that can be held; infinite if that is not known
+    most_seen: Float[np.ndarray, "holding"]  # that has been held so far
     events: Float[np.ndarray, "milestone"]  # the episodes that reached it
     asked: Float[np.ndarray, "milestone"]  # the steps on which it was the job
 
     @classmethod
     def untested(cls, beliefs: Beliefs) -> "Knowledge":
         milestones, holdings = shape = beliefs.needs.shape
-        never = np.zeros(milestones)
-        return cls(
-            beliefs, np.zeros(shape), np.ones(shape), np.full(holdings, np.inf), never, never
-        )
+        limits = np.full(holdings, np.inf), np.zeros(holdings)
+        return cls(beliefs, np.zeros(shape), np.ones(shape), *limits, *np.zeros((2, milestones)))
 
 
 def support(hits: np.ndarray, events: np.ndarray, base_rate: np.ndarray | float) -> np.ndarray:
@@ -150,6 +149,7 @@ def _updated(prior: Beliefs, evidence: Any) -> Knowledge:
         uses=np.minimum(used, beliefs.amounts),
         gains=np.where(change > 0, change, 1),
         most=np.where(gatherings >= SETTLED, evidence.most, np.inf),
+        most_seen=evidence.most,
         events=events[:, 0],
         asked=np.asarray(counts.asked, float),
     )

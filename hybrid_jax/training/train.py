@@ -155,6 +155,7 @@ def _train(
     quiet: bool,
     settings: dict[str, Any],
 ) -> Result:
+    use_every_core()  # before the task is looked up, as importing its package may start JAX
     folder = RunFolder(out) if out else None
     if resume and not (folder and (folder.started or config or settings)):
         raise InputError(f"there is no run to resume in {out}" if out else "--resume needs --out")
@@ -170,7 +171,6 @@ def _train(
             raise InputError("tensorboard needs a run folder; set out")
 
     keep_compiled_programs()
-    use_every_core()
     if resumed and resumed.finished and (result := _stored_result(resumed, config, parts)):
         return result
     objects = describe(parts) if folder and not resumed else {}  # before any of them is called
