@@ -70,5 +70,5 @@ facts = Facts(
 
 if __name__ == "__main__":
     llm = sys.argv[1] if sys.argv[1:] else None  # without one, it learns from experience alone
-    summary = hybrid_jax.train(env=Bakery(), captioner=facts, llm=llm, steps=400_000).summary
+    summary = hybrid_jax.train(env=Bakery(), captioner=facts, llm=llm, steps=600_000).summary
     print(f"success: {summary['success'][0]:.0%}", *summary["final_plans"][0], sep="\n")

@@ -33,6 +33,8 @@ from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import connect
 from hybrid_jax.language.llm import LLM
 
+FACTS_SPAN = "facts_span"  # its key in a run's record of the task
+
 
 @dataclasses.dataclass(frozen=True)
 class Parts:
@@ -168,8 +170,8 @@ def assemble(
     guide, form = None, shaping.FORMS[config.shaping]
     if config.method == "hybrid" and isinstance(captioner, Facts):
         names = tasks.names_of(captioner, task, config.goal)
-        is_built_in = parts.captioner is None and captioner.span
-        span = is_built_in or checked_span(task, captioner, names)  # before any model is asked
+        span = (task_record or {}).get(FACTS_SPAN) or (parts.captioner is None and captioner.span)
+        span = span or checked_span(task, captioner, names)  # before any model is asked
         recording = recording or choose_beliefs(config, parts, names, quiet)
         guide = guide_from_beliefs(
             first_beliefs(recording, names),
@@ -187,6 +189,12 @@ def assemble(
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
     return Guided(task, jax.device_put(guide), oracle, captioner, form), recording
+
+
+def task_record_of(guided: Guided) -> dict[str, Any]:
+    """What `assemble` measured of a task, which a run folder keeps."""
+    measured = {FACTS_SPAN: float(guided.recipes.span)} if isinstance(guided, Believing) else {}
+    return tasks.record_of(guided.task, guided.captioner) | measured
 
 
 def with_trained_oracle(config: Config, guided: Guided) -> tuple[Guided, dict[str, float] | None]:

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -19,6 +20,7 @@ SET_UP = "pip install uv && uv run "  # has been done, or these tests would not 
 EXAMPLES = {
     "custom_task": (lambda names: names["result"].summary["success"][0] > 0.9, 60),
     "gymnax_checklist": (lambda names: names["result"].summary["return"][0] > -150, 40),
+    "gymnax_facts": (lambda names: names["summary"]["success"][0] > 0.9, 80),
     "own_minigrid": (lambda names: names["wins"] >= 90, 40),
 }
 
@@ -34,7 +36,8 @@ def run_command(line):
         assert main(arguments) == int(expected or 0), line
     elif program == "python":
         holds, most_lines = EXAMPLES[Path(arguments[0]).stem]
-        assert holds(runpy.run_path(str(ROOT / arguments[0])))
+        with mock.patch("sys.argv", arguments):
+            assert holds(runpy.run_path(str(ROOT / arguments[0]), run_name="__main__"))
         assert len((ROOT / arguments[0]).read_text().splitlines()) < most_lines
     else:
         assert f"uv run {command}" in (ROOT / ".ci/run").read_text()

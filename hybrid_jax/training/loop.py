@@ -30,7 +30,7 @@ class Finished:
     params: Any  # with a row for each lane
     evaluation: dict[str, np.ndarray]  # by name, each lane's mean in the final evaluation
     rows: list[Row]  # of the whole run, before any resume too
-    seconds: float  # spent in updates, before any resume too
+    seconds: float  # spent in updates and repairs, before any resume too
     lost_history: list[str]  # a warning, if `rows` lack part of the run
     horizons: list[float]  # each lane's h at the end
     versions: list[Version]  # of each lane's guide, if it is repaired
@@ -110,8 +110,10 @@ def run_loop(
                 raise _not_finite(lanes[finite.argmin()], step)
             evaluation = runner.evaluate(state.learning.params, state.guide) if evaluates else None
             if repairer and repairs:
+                began = time.perf_counter()
                 state, repaired = repairer.repair(state, runner.placement, step)
                 versions += repaired
+                seconds += time.perf_counter() - began
             new = rows_of(lanes, step, stop - start, sums, evaluation)
             rows += new
             if log:

@@ -60,9 +60,10 @@ class Repairer:
             for i, (_, about) in enumerate(results)
             if about
         ]
+        stages = learned.guide.recipes.repeats
         learned = jax.tree.map(lambda *rows: np.stack(rows), *(each for each, _ in results))
-        # Progress along another plan is not comparable, so the wait for a gain starts again.
-        restarts = np.array([bool(about) for _, about in results]) & (trust.idle <= 1)
+        # Progress through other stages is not comparable, so the wait for a gain starts again.
+        restarts = (learned.guide.recipes.repeats != stages).any(axis=1) & (trust.idle <= 1)
         trust = jax.tree.map(lambda number: np.where(restarts, np.float32(0), number), trust)
         learned, trust = placement.spread((learned, trust))
         return state.replace(learned=learned, trust=trust), versions

@@ -11,7 +11,14 @@ import jax
 import numpy as np
 
 from hybrid_envs.jax_settings import with_present_settings
-from hybrid_jax.assembly import Parts, assemble, configure, llm_of, with_trained_oracle
+from hybrid_jax.assembly import (
+    Parts,
+    assemble,
+    configure,
+    llm_of,
+    task_record_of,
+    with_trained_oracle,
+)
 from hybrid_jax.authoring.advice import Adviser
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.belief_tables import first_beliefs
@@ -27,7 +34,6 @@ from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import Row, read_rows
 from hybrid_jax.storage.objects import describe
 from hybrid_jax.storage.origin import FREE_ON_RESUME
-from hybrid_jax.tasks import record_of
 from hybrid_jax.training.display import progress_bar
 from hybrid_jax.training.health import Health, signs_for
 from hybrid_jax.training.lanes import lanes_of
@@ -196,7 +202,7 @@ def _train(
         )  # every process has looked at the folder before one writes to it
         if folder and is_first:
             stack.enter_context(_writing(folder, config, seen))
-            folder.start(config, objects, record_of(guided.task, guided.captioner), recording)
+            folder.start(config, objects, task_record_of(guided), recording)
         finished = run_loop(runner, config, folder, health, [show, *observers], repairer)
         last_warnings = health.conclude(finished.evaluation, finished.horizons)
         unadvised = adviser.messages if adviser else []

@@ -166,3 +166,8 @@ def test_what_cannot_be_honoured_is_refused(settings, message):
 def test_a_pure_function_cannot_repair_and_says_so():
     with pytest.raises(InputError, match="make_train cannot learn beliefs"):
         hybrid_jax.make_train(**OBJECTS)
+
+
+def test_a_guide_that_leads_nowhere_is_given_up():
+    rows = hybrid_jax.train(**SETTINGS | {"steps": 300_000, "learning_rate": 0}).metrics
+    assert [(row["trust"], row["horizon"]) for row in rows[-2:]] == [(0, 1)] * 2
