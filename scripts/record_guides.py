@@ -37,7 +37,7 @@ def record_minigrid(llm):
     if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
         write_embeddings(stored, dict(zip(phrases, minilm(phrases), strict=True)))
     for family, env in {agenda_for(env, None).name: env for env in IDS}.items():
-        record(env, llm, SHIPPED / f"{family}.json", plans="fallback")
+        record(env, llm, SHIPPED / f"{family}.json")
 
 
 def record_craftax(llm):

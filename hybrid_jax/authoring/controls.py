@@ -88,7 +88,7 @@ def with_plans(
         for p in recording.plans
         if (p.task, p.state) in situations
     ]
-    return recording.model_copy(update={"plans": plans})
+    return recording.model_copy(update={"plans": plans, "choices": []})
 
 
 def with_scores[R: (Recording, BeliefRecording)](

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+from collections.abc import Sequence
 
 from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solve
 from hybrid_envs.subgoals import Subgoal
@@ -10,7 +11,8 @@ from hybrid_jax.authoring.answers import shortened
 from hybrid_jax.authoring.controls import options_of, scripted_plan
 from hybrid_jax.authoring.grounding import carry_out, ground
 from hybrid_jax.authoring.prompts import CORRECTION, Prompts, fill
-from hybrid_jax.authoring.recording import MAX_PLAN_STEPS, Attempt, Plan
+from hybrid_jax.authoring.recording import MAX_PLAN_STEPS, Attempt, Choice, Plan
+from hybrid_jax.authoring.stepwise import Stepper
 from hybrid_jax.errors import LLMError, one_line
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.llm import Reply, Request
@@ -24,12 +26,13 @@ ECHOED_CHARACTERS = 1200  # of a rejected reply, when it is shown to the model a
 
 @dataclasses.dataclass
 class Planner:
-    """Asks a model for plans.
+    """Asks a model for whole plans, and for one step at a time where those fail.
 
     Attributes:
-        free_text: the model words its own steps, instead of choosing among the subgoals.
+        free_text: the model words its own steps, instead of choosing among the subgoals. It is
+            then asked for whole plans only.
         keep_ungrounded: keep steps that mean nothing here. Such plans are not checked.
-        fall_back: use a scripted plan, labelled so, when every attempt is rejected.
+        fall_back: where a whole plan fails, use a scripted one, labelled so, and ask no more.
         max_tokens: raises the limit on a plan's length.
         grounding: the subgoal of each free-text step so far, or None if it has none.
         replies: every reply so far.
@@ -59,11 +62,33 @@ class Planner:
             options=", ".join(options),
             subgoal=solve(situation)[0] if trigger == "failure" else "",
         )
-        tokens = max(PLAN_TOKENS, self.max_tokens, len(json.dumps(options)) // 2)
-        return Request((("user", text),), tokens, () if self.free_text else tuple(options))
+        choices = () if self.free_text else tuple(options)
+        return Request((("user", text),), self._tokens_for(options), choices)
 
-    def plan(self, situation: Situation, trigger: str) -> Plan:
-        """The first of the model's plans that passes the check, with every attempt at it."""
+    def _tokens_for(self, options: list[str]) -> int:
+        """The limit on a reply, which leaves room to list all of `options`."""
+        return max(PLAN_TOKENS, self.max_tokens, len(json.dumps(options)) // 2)
+
+    def plans(self, cases: Sequence[tuple[Situation, str]]) -> tuple[list[Plan], list[Choice]]:
+        """A plan for each (situation, trigger), and the choices that were asked for one by one."""
+        # One kind of prompt after the other, so that a server can reuse what they begin with.
+        plans = self.asker.each("plans", lambda case: self._whole_plan(*case), cases)
+        failed = [i for i, plan in enumerate(plans) if plan.source != "llm"]
+        if self.fall_back or not failed:
+            return plans, []
+        tokens = self._tokens_for([subgoal.name for subgoal in self._needed])
+        stepper = Stepper(self.asker, self.prompts.step, self._needed, tokens)
+        walks = self.asker.each("steps", lambda i: stepper.walk(cases[i][0]), failed)
+        self.replies += stepper.replies
+        for i, walk in zip(failed, walks, strict=True):
+            plans[i].steps = [choice.step for choice in walk]
+            plans[i].source = "llm-stepwise" if any(c.is_the_models for c in walk) else "forced"
+        # In the order of the plans, which does not depend on which thread was first.
+        distinct = {id(choice): choice for walk in walks for choice in walk}
+        return plans, list(distinct.values())
+
+    def _whole_plan(self, situation: Situation, trigger: str) -> Plan:
+        """The model's first plan that passes the check, or a scripted one, with every attempt."""
         request, fallback = self.request(situation, trigger), scripted_plan(situation, trigger)
         for _ in range(ATTEMPTS):
             reply = self.asker.ask(request)
@@ -78,9 +103,10 @@ class Planner:
             except ImpossibleError as error:
                 attempt.rejected = str(error)
             request = self._with_correction(request, reply, attempt.rejected)
-        if self.fall_back:
-            return fallback
+        # A model that never gets to the end of its reasoning will do no better on single steps.
         ran_out = may_be_unfinished_reasoning(request, reply)
+        if self.fall_back or not (self.free_text or ran_out):
+            return fallback
         remedy = "raise --context for more room to think" if ran_out else "use a stronger model"
         raise LLMError(
             f"no workable plan in {ATTEMPTS} attempts for {situation.task!r} from "

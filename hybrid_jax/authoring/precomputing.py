@@ -17,7 +17,7 @@ from hybrid_jax.authoring.controls import scripted_plan
 from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
 from hybrid_jax.authoring.precomputing_beliefs import precompute_beliefs
-from hybrid_jax.authoring.prompts import FIELDS, load_prompts, load_prompts_for_facts
+from hybrid_jax.authoring.prompts import load_prompts, load_prompts_for_facts
 from hybrid_jax.authoring.recording import (
     MINILM,
     TRIGGERS,
@@ -66,7 +66,8 @@ def precompute(
         env: the task. The guide serves its whole family.
         llm: `ollama:MODEL`, `openai:MODEL`, or an object that follows the `LLM` protocol.
         out: the guide's folder. A different guide in it is never overwritten.
-        plans: `llm`, `fallback` to script the plans that fail, or `scripted` to ask for none.
+        plans: `llm` asks for whole plans, and for one step at a time where those fail.
+            `fallback` scripts those that fail instead. `scripted` asks for none.
         prompts: a YAML file that replaces any of the prompts.
         free_text: let the model word its own steps.
         keep_ungrounded: keep free-text steps that mean nothing here, and skip the plans' check.
@@ -116,7 +117,9 @@ def precompute(
     embedding_size = EMBEDDING_SIZE if embedding_size is None else embedding_size
     check_count("embedding_size", embedding_size, 384, least=0)
     agenda = agenda_for(env, captioner)
-    used = ("score", "done") if plans == "scripted" else tuple(FIELDS)
+    may_ask_for_steps = plans == "llm" and not free_text
+    used = ["score", "done"] if plans == "scripted" else ["plan", "replan", "score", "done"]
+    used += ["step"] if may_ask_for_steps else []
     templates = load_prompts(prompts, free_text, used)
     needs_minilm = _is_sure_to_need_minilm(agenda, embedding_size, free_text)
     # What would fail after the last call is tried before the first.
@@ -133,17 +136,21 @@ def precompute(
     cases = [(situation, trigger) for trigger in TRIGGERS for situation in agenda.situations]
     asked = [] if plans == "scripted" else [planner.request(*case) for case in cases]
     note = f"; a rejected plan is asked for up to {ATTEMPTS - 1} more times" if asked else ""
+    note += ", and then one step at a time" if may_ask_for_steps else ""
     asker.announce([*asked, *scores.values(), *flags.values()], note)
 
-    plan = planner.plan if asked else scripted_plan
-    planned = asker.each("plans", lambda case: plan(*case), cases)
+    planned, choices = planner.plans(cases) if asked else ([scripted_plan(*c) for c in cases], [])
     scoring = ask_captions(asker, templates, agenda.needed, max_tokens)
     sent = {"plans": distinct_parameters(planner.replies), **scoring.sent}
+    texts = dataclasses.asdict(templates)
+    if not choices:  # the step prompt had no part in this guide
+        del texts["step"]
     recording = Recording(
         family=agenda.name,
         llm=asker.identity | {"max_tokens": max_tokens} | ({"sent": sent} if sent["done"] else {}),
-        prompts=dataclasses.asdict(templates),
+        prompts=texts,
         plans=planned,
+        choices=choices,
         grounding=dict(sorted(planner.grounding.items())),
         scores=scoring.scores,
         done=scoring.done,

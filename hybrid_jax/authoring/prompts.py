@@ -1,4 +1,4 @@
-"""The four prompts. What varies comes last in each, so a server can reuse the rest."""
+"""The five prompts. What varies comes last in each, so a server can reuse the rest."""
 
 import dataclasses
 import re
@@ -30,6 +30,33 @@ Plan: ["pick up the chair", "put down the chair", "open the drawer", "pick up th
 
 """
 )
+_NEXT = (
+    _RULES
+    + """Choose the allowed subgoal that the agent must do first, and reply with a JSON list of one.
+
+Task: pick up the book
+State: The safe is locked. The agent is already holding the code.
+Allowed subgoals: pick up the book, put down the code, unlock the safe
+First: ["unlock the safe"]
+
+Task: pick up the book
+State: The safe is locked. A chair blocks the locked safe. The code is hidden in the drawer.
+Allowed subgoals: open the drawer, pick up the book, pick up the chair, pick up the code, \
+put down the chair, put down the code, unlock the safe
+First: ["pick up the chair"]
+
+Task: ring the bell
+State: The gate is locked. The agent is already holding the chair. The card is on the floor.
+Allowed subgoals: pick up the card, put down the chair, ring the bell, unlock the gate
+First: ["put down the chair"]
+
+Task: ring the bell
+State: The gate is locked. The card is on the floor.
+Allowed subgoals: pick up the card, ring the bell, unlock the gate
+First: ["pick up the card"]
+
+"""
+)
 _WRITE = (
     _RULES + "Write the steps that finish the task: twelve at most, one short command a line.\n\n"
 )
@@ -41,9 +68,11 @@ _QUESTION = (
 )
 
 CORRECTION = "That plan fails: {reason}. Give a corrected plan."
+STEP_CORRECTION = "That fails: {reason}. Choose another subgoal to do first."
 FIELDS = {
     "plan": ("task", "state", "options"),
     "replan": ("task", "state", "options", "subgoal"),
+    "step": ("task", "state", "options"),
     "score": ("subgoal", "state"),
     "done": ("subgoal", "state"),
 }
@@ -60,6 +89,7 @@ class Prompts:
     replan: str = _CHOOSE + _STUCK + _SITUATION + _OPTIONS + "Plan:"
     score: str = _QUESTION + "Is the agent close to completing the subgoal?"
     done: str = _QUESTION + "Has the agent already completed the subgoal?"
+    step: str = _NEXT + _SITUATION + _OPTIONS + "First:"
 
     def __post_init__(self) -> None:
         for kind, fields in FIELDS.items():

@@ -19,13 +19,31 @@ TRIGGERS = ("periodic", "failure")  # in the order of Guide.replans
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_PLAN_STEPS = 500
 
+# How a step was settled. Only the first two are the model's choices.
+type How = Literal["first try", "after a rejection", "last option left", "only option"]
+
 
 class Attempt(Record):
-    """One reply to a request for a plan."""
+    """One reply to a request for a plan, or for its next step."""
 
     reply: str
     malformed: bool = False
     rejected: str | None = None  # the reason that was handed back
+
+
+class Choice(Record):
+    """The next step in one situation, which was asked for because a whole plan failed."""
+
+    task: str
+    state: str
+    options: list[str]
+    step: str
+    how: How
+    attempts: list[Attempt] = []
+
+    @property
+    def is_the_models(self) -> bool:
+        return self.how in ("first try", "after a rejection")
 
 
 class Plan(Record):
@@ -34,9 +52,11 @@ class Plan(Record):
     task: str
     state: str
     trigger: str
-    source: str  # "llm", or the control that made it
+    # "llm" if the model wrote it whole, "llm-stepwise" if it was asked for a step at a time,
+    # "forced" if it then chose none of the steps, or else the control that made the plan.
+    source: str
     steps: Annotated[list[str], pydantic.Field(min_length=1, max_length=MAX_PLAN_STEPS)]
-    attempts: list[Attempt] = []
+    attempts: list[Attempt] = []  # at the whole plan
 
 
 class Recording(Record):
@@ -47,6 +67,7 @@ class Recording(Record):
     llm: dict[str, Any] | None = None  # the model's identity, and what it was sent
     prompts: dict[str, str] | None = None
     plans: list[Plan]
+    choices: list[Choice] = []  # shared by the plans that were asked for a step at a time
     grounding: dict[str, str | None] = {}  # the subgoal of each free-text step, if it has one
     scores: Answers
     done: Answers
@@ -62,7 +83,18 @@ class Recording(Record):
             "plans": one_line(" and ".join(sorted({plan.source for plan in self.plans})), 200),
             "scores": one_line(self.scores.source, 200),
             "done": one_line(self.done.source, 200),
-        }
+        } | ({"stepwise": self.who_chose} if self.choices else {})
+
+    @property
+    def who_chose(self) -> str:
+        """How the steps that were asked for one at a time were settled, each counted once."""
+        count = collections.Counter(choice.how for choice in self.choices)
+        return (
+            f"{count['first try']} right at the first try, "
+            f"{count['after a rejection']} after a rejection, "
+            f"{count['last option left'] + count['only option']} forced "
+            f"({count['last option left']} by rejections, {count['only option']} with one option)"
+        )
 
     def is_calibrated(self, calibrate: bool | None) -> bool:
         """Whether the setting `calibrate` calibrates these scores. Unset, it does an LLM's."""

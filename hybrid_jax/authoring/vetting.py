@@ -60,6 +60,10 @@ def _plan_lines(recording: Recording) -> list[str]:
         rejected = sum(attempt.rejected is not None for attempt in plan.attempts)
         lines.append(f"  {plan.state} ({plan.trigger}; {plan.source}; {rejected} rejected)")
         lines.append(f"    {' > '.join(plan.steps)}")
+    if recording.choices:
+        lines += ["", "Where whole plans failed, the step prompt asked for one step at a time"]
+        lines += [f"  {c.state} > {c.step} ({c.how})" for c in recording.choices]
+        lines.append(f"  Steps: {recording.who_chose}")
     if ungrounded := [step for step, name in recording.grounding.items() if name is None]:
         lines += ["", "Steps that could not be grounded", *(f"  {step!r}" for step in ungrounded)]
     return lines
@@ -125,6 +129,7 @@ def vet(recording: Recording | BeliefRecording, calls: int, tokens: int, seconds
         malformed += [i < len(recording.malformed) for i in range(recording.questions)]
     else:
         malformed += [attempt.malformed for plan in recording.plans for attempt in plan.attempts]
+        malformed += [attempt.malformed for c in recording.choices for attempt in c.attempts]
     agrees = [
         answer.value is not None and is_done(answer) == (i == 0)
         for row in done.values()

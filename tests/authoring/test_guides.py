@@ -21,10 +21,21 @@ DOORKEY = AGENDAS["DoorKey"]
 def test_a_shipped_guide_is_whole_and_its_labels_are_true(family):
     agenda, recording = AGENDAS[family], shipped_recording(family)
     situations = {(s.task, s.caption): s for s in agenda.situations}
+    choices = {(choice.task, choice.state): choice for choice in recording.choices}
     for plan in recording.plans:
         situation = situations[plan.task, plan.state]
-        said = read_plan(Reply(plan.attempts[-1].reply))
-        assert plan.steps == (check(situation, said) if plan.source == "llm" else solve(situation))
+        assert len(plan.steps) == len(solve(situation))
+        if plan.source == "llm":
+            assert plan.steps == check(situation, read_plan(Reply(plan.attempts[-1].reply)))
+            continue
+        assert plan.source == "llm-stepwise" and all(a.rejected for a in plan.attempts)
+        for step in plan.steps:
+            choice = choices[situation.task, situation.caption]
+            said = [read_plan(Reply(attempt.reply))[0] for attempt in choice.attempts]
+            never_said = [option for option in choice.options if option not in said]
+            assert [step] == (said[-1:] if choice.is_the_models else never_said)
+            situation = situation.after(step)
+        assert situation is None
     answers = [
         a
         for kind in (recording.scores, recording.done)
@@ -32,7 +43,7 @@ def test_a_shipped_guide_is_whole_and_its_labels_are_true(family):
         for a in row
     ]
     assert all(answer.reply for answer in answers) and recording.llm["digest"]
-    assert len(answers) + sum(len(plan.attempts) for plan in recording.plans) <= 500
+    assert len(answers) + sum(len(x.attempts) for x in (*recording.plans, *choices.values())) <= 500
     guide = build_guide(with_embeddings(recording, agenda), agenda, 30, True, 16)
     assert (guide.replans[:, list(agenda.cases)] >= 0).all()
 
@@ -41,6 +52,12 @@ def test_doorkeys_guide_is_all_the_models():
     assert {shipped_recording("DoorKey").sources[kind] for kind in ("plans", "scores", "done")} == {
         "llm"
     }
+
+
+def test_a_control_keeps_none_of_the_models_choices():
+    guide = shipped_recording("UnlockPickup")
+    assert "stepwise" in guide.sources
+    assert "stepwise" not in with_plans(guide, AGENDAS["UnlockPickup"], "scripted", 0).sources
 
 
 def answers(*values):

@@ -63,8 +63,10 @@ def test_a_rejected_plan_is_asked_for_again_with_the_reason(record):
 
 def test_plans_that_never_work_fail_or_are_labelled_scripted(record):
     stubborn = Mock(lambda request: json.dumps([GOAL]))
-    with pytest.raises(LLMError, match="no workable plan in 4 attempts.*must unlock the door"):
+    with pytest.raises(LLMError, match="no workable plan, and no next step in 7 attempts"):
         record(stubborn)
+    with pytest.raises(LLMError, match="no workable plan in 4 attempts for.*must unlock the door"):
+        record(stubborn, free_text=True, embedder=embedder)
     assert record(stubborn, plans="fallback").recording.sources["plans"] == "llm and scripted"
 
 

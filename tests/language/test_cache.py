@@ -112,7 +112,8 @@ def test_a_released_cache_gives_the_released_guide_with_no_call(server, record_d
     shutil.copytree(FIXTURES / "guide-0.1.0", tmp_path / "old")
     record_doorkey("old")
     assert (tmp_path / "old/guide.json").read_text() == released
-    assert record_doorkey("new").recording.model_dump(exclude={"embedder"}) == json.loads(released)
+    new = record_doorkey("new").recording.model_dump(exclude={"embedder"})
+    assert new == json.loads(released) | {"choices": []}
     assert not server.received
 
 
