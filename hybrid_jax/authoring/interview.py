@@ -59,9 +59,13 @@ class _Interview:
         self._asked: dict[str, set[Request]] = collections.defaultdict(set)  # by kind of answer
 
     def ask[T](
-        self, label: str, kind: str, requests: list[Request], read: Callable[[Reply], T | None]
+        self,
+        label: str,
+        kind: str | None,
+        requests: list[Request],
+        read: Callable[[Reply], T | None],
     ) -> list[T | None]:
-        """The answers to `requests`. Raises `LLMError` once most of this kind are malformed."""
+        """The answers to `requests`. Raises `LLMError` once most of a `kind` are malformed."""
         replies = self.asker.each(label, self.asker.ask, requests) if requests else []
         answers = [read(reply) for reply in replies]
         for request, reply, answer in zip(requests, replies, answers, strict=True):
@@ -69,9 +73,10 @@ class _Interview:
             if answer is None:
                 question = request.messages[-1][1].rpartition("\n")[2]
                 self.malformed[request] = Malformed(question=question, reply=shortened(reply.text))
-        self._asked[kind].update(requests)
-        if len(self._asked[kind]) >= FEWEST_TO_JUDGE:
-            self.refuse_mostly_malformed(kind, self._asked[kind])
+        if kind:
+            self._asked[kind].update(requests)
+            if len(self._asked[kind]) >= FEWEST_TO_JUDGE:
+                self.refuse_mostly_malformed(kind, self._asked[kind])
         return answers
 
     def refuse_mostly_malformed(self, kind: str, asked: set[Request]) -> None:
@@ -127,8 +132,9 @@ class _Interview:
             getattr(row, relation).update(zip(things, calibrated(chances), strict=True))
         needed = row.believed("needs")
         requests = [questions.how_many(self.names, milestone, x, self.max_tokens) for x in needed]
-        amounts = self.ask(label, "numbers", requests, questions.read_amount)
-        # An amount of 0 contradicts the need, which is the surer answer, so it counts as 1.
+        # Many manuals state no amounts, so no share of malformed ones is refused. They count as 1,
+        # and so does 0, which contradicts the surer answer that there is a need.
+        amounts = self.ask(label, None, requests, questions.read_amount)
         row.amounts.update({x: amount for x, amount in zip(needed, amounts, strict=True) if amount})
 
     def prerequisites(self, milestone: str) -> list[str]:

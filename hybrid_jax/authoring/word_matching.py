@@ -23,7 +23,7 @@ def _words(text: str) -> Words:
 def _best_sentences(milestone: Words, sentences: list[Words]) -> list[Words]:
     """The sentences that hold the milestone's name, each without that name.
 
-    Failing any, those that hold the most of its words, if that is at least half.
+    Failing any, those that hold the most of its words.
     """
     length = len(milestone)
     quoting = [
@@ -33,7 +33,7 @@ def _best_sentences(milestone: Words, sentences: list[Words]) -> list[Words]:
         if start is not None
     ]
     shared = [len(set(milestone).intersection(sentence)) for sentence in sentences]
-    least = max([*shared, length / 2])
+    least = max([*shared, 1])
     return quoting or [
         tuple(word for word in sentence if word not in milestone)
         for sentence, count in zip(sentences, shared, strict=True)

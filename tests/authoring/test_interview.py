@@ -123,6 +123,12 @@ def test_mostly_malformed_replies_of_one_kind_are_refused_early(ask, pattern, ki
     assert len(llm.asked) < 25
 
 
+def test_amounts_that_a_manual_does_not_state_count_as_one(ask):
+    rules = dict.fromkeys(RULES, {"needs": {"flour": 2}})
+    guide = ask(Expert(rules, override=lambda question: "how many" in question and '["enough"]'))
+    assert len(guide.malformed) == len(rules) and (guide.beliefs().amounts == 1).all()
+
+
 def test_a_manual_that_cannot_fit_is_refused_before_any_call(ask):
     llm = Expert()
     llm.context = 4096
