@@ -123,7 +123,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     add("--goal", help="for Craftax: ask only about this milestone and what leads to it")
     add("--manual", type=_path, help="for Craftax: a text file of its rules, in place of ours")
     add(
-        "--plans", metavar="llm|fallback|scripted", help="fallback scripts only the plans that fail"
+        "--plans",
+        metavar="llm|fallback|scripted",
+        help="where a whole plan fails, llm asks a step at a time and fallback scripts it",
     )
     add("--free-text", action="store_true", help="let the model word its own steps")
     add(
