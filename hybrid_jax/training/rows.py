@@ -1,7 +1,8 @@
 """The stretches into which a run is cut, and the rows of metrics that each gives."""
 
 import collections
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hybrid_jax.config import Config
@@ -44,6 +45,17 @@ def _six_digits(value: float) -> float:
     return float(f"{value:.6g}")
 
 
+def _columns(names: Iterable[str]) -> dict[str, str]:
+    """A column for each metric, such as `reached_make_pick`, whatever a user calls a milestone."""
+    columns: dict[str, str] = {}
+    for name in names:
+        column = "_".join(re.findall(r"\w+", name.lower()))
+        while column in columns.values():
+            column += "_"
+        columns[name] = column
+    return columns
+
+
 def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: Any) -> list[Row]:
     """A row for each lane, with means over a stretch's updates or over the episodes that it ended.
 
@@ -54,14 +66,14 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
         sums: by name, each lane's sum over the stretch.
         evaluation: by name, each lane's mean in the evaluation after it; None if there was none.
     """
-    rows = []
+    rows, columns = [], _columns(sums)
     for i, lane in enumerate(lanes):
         episodes = int(sums["episodes"][i])
         # A swept `horizon` is where h starts, and the metric of that name is where h stands.
         row = {"step": step} | {f"first_{k}" if k in sums else k: v for k, v in lane.items()}
         for name, values in sums.items():
             count = updates if name in UPDATE_METRICS else episodes
-            row[name] = _six_digits(values[i] / count) if count else None
+            row[columns[name]] = _six_digits(values[i] / count) if count else None
         row["episodes"] = episodes
         for name in EVALUATED:
             if name in sums:

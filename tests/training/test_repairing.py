@@ -14,7 +14,9 @@ from hybrid_jax.authoring.belief_tables import with_plan
 from hybrid_jax.authoring.chaining import chain
 from hybrid_jax.authoring.weighing import Knowledge
 from hybrid_jax.errors import InputError
+from hybrid_jax.storage.metrics import read_rows, write_rows
 from hybrid_jax.training import runner
+from hybrid_jax.training.rows import rows_of
 from mine import FACTS, NAMES, TRUE_RULES, Mine
 from support import row, shaping_settings
 
@@ -62,6 +64,7 @@ def test_a_resume_is_exact_and_evaluating_changes_nothing(learned, tmp_path):
         hybrid_jax.train(**settings, callback=stop)
     resumed = hybrid_jax.train(**settings, resume=True)
     assert same(resumed.params, learned[0].params)
+    assert read_rows(tmp_path / "metrics.csv") == resumed.metrics
     assert versions_in(tmp_path) == versions_in(learned[1])
 
 
@@ -153,6 +156,7 @@ def test_milestones_alone_and_a_goal_of_the_users_choice_train():
         (OBJECTS | {"plans": "reversed"}, "no beliefs to reverse"),
         (OBJECTS | {"goal": "chop wood"}, "that of the Facts is 'dig gold'"),
         (OBJECTS | {"method": "ppo", "llm": "ollama:any"}, "plain PPO has no use for llm"),
+        (OBJECTS | {"manual": "rules.txt"}, "no use for manual"),
         ({"llm": "ollama:any"}, "llm needs Facts"),
         ({"repair": True}, "repair works on beliefs"),
         ({"plans": "blank"}, "plans: blank works on beliefs"),
@@ -171,3 +175,19 @@ def test_a_pure_function_cannot_repair_and_says_so():
 def test_a_guide_that_leads_nowhere_is_given_up():
     rows = hybrid_jax.train(**SETTINGS | {"steps": 300_000, "learning_rate": 0}).metrics
     assert [(row["trust"], row["horizon"]) for row in rows[-2:]] == [(0, 1)] * 2
+
+
+def test_a_manual_in_a_file_takes_the_place_of_the_facts_own(tmp_path):
+    (tmp_path / "rules.txt").write_text("To dig gold at the quarry, you need water.")
+    settings = OBJECTS | {"manual": tmp_path / "rules.txt", "plans": "words"}
+    rows = assemble(*configure(None, settings))[1].rows
+    assert rows["dig gold"].believed("needs") == ["water"]
+
+
+def test_milestones_of_any_names_have_columns_that_read_back(tmp_path):
+    names = ("Open door", "open_door", "open; door", 'say "é", twice', "?")
+    sums = {"episodes": [8]} | {f"reached {name}": [i] for i, name in enumerate(names)}
+    rows = rows_of([{"seed": 0}], 64, 1, sums, None)
+    write_rows(tmp_path / "metrics.csv", rows)
+    assert read_rows(tmp_path / "metrics.csv") == rows
+    assert list(rows[0].values())[-5:] == [i / 8 for i in range(5)]
