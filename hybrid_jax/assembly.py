@@ -19,6 +19,7 @@ from hybrid_jax.authoring import belief_controls, controls
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.belief_tables import AnyRecording, first_beliefs, guide_from_beliefs
 from hybrid_jax.authoring.embeddings import Embedder, with_embeddings
+from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.interview import ask_beliefs
 from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
 from hybrid_jax.authoring.tables import build_guide
@@ -143,7 +144,9 @@ def choose_beliefs(config: Config, parts: Parts, names: Names, quiet: bool) -> B
     elif llm := llm_of(config, parts):
         recording = ask_beliefs(Asker(llm, quiet=quiet), names)
     else:
-        shipped = None if parts.captioner else shipped_recording(tasks.SHIPPED_BELIEFS)
+        shipped = not (parts.captioner or config.manual) and shipped_recording(
+            tasks.SHIPPED_BELIEFS
+        )
         recording = shipped or belief_controls.blank(names)
     recording.check_covers(names)
     if config.plans == "reversed" and not recording.rows:
@@ -170,6 +173,9 @@ def assemble(
     guide, form = None, shaping.FORMS[config.shaping]
     if config.method == "hybrid" and isinstance(captioner, Facts):
         names = tasks.names_of(captioner, task, config.goal)
+        if config.manual:  # a stored run has the text in its guide, and needs the file no more
+            manual = recording.names.manual if recording else read_manual(config.manual)
+            names = dataclasses.replace(names, manual=manual)
         span = (task_record or {}).get(FACTS_SPAN) or (parts.captioner is None and captioner.span)
         span = span or checked_span(task, captioner, names)  # before any model is asked
         recording = recording or choose_beliefs(config, parts, names, quiet)

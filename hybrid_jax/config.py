@@ -31,7 +31,17 @@ SWEEPABLE = (
 )
 GUIDE_SETTINGS = (  # those that plain PPO has no use for
     *("guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
-    *("shaping", "scale", "patience", "embedding_size", "show_facts", "llm", "pace", "repair"),
+    *(
+        "shaping",
+        "scale",
+        "patience",
+        "embedding_size",
+        "show_facts",
+        "llm",
+        "manual",
+        "pace",
+        "repair",
+    ),
 )
 
 
@@ -69,6 +79,7 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     llm: Maybe[Text] = _setting(
         None, "with Facts: ollama:MODEL or openai:MODEL, asked for the guide and again on a stall"
     )
+    manual: Maybe[Text] = _setting(None, "with Facts: a text file to read in place of their manual")
     plans: Choice[Literal["guide", "scripted", "random", "reversed", "blank", "words"]] = _setting(
         "guide", "a control for the guide's plans, or with Facts for its beliefs"
     )

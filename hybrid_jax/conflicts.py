@@ -44,8 +44,11 @@ def check_all_count(config: Config, objects: Mapping[str, Any], has_facts: bool)
             raise InputError("no solver knows a task that Facts describe; use plans: blank")
         if config.guide and not config.repair:
             refuse_unused("a stored guide that is not repaired", changed, ["llm"])
-    elif config.llm:
-        raise InputError("llm needs Facts as the captioner; use precompute for any other guide")
+        if not (config.guide or config.llm or config.plans == "words"):
+            refuse_unused("a run with neither a guide nor an llm", changed, ["manual"])
+    elif config.llm or config.manual:
+        asked = "llm" if config.llm else "manual"
+        raise InputError(f"{asked} needs Facts as the captioner; precompute any other guide")
     elif config.repair or config.plans in ("blank", "words"):
         asked = "repair" if config.repair else f"plans: {config.plans}"
         raise InputError(f"{asked} works on beliefs, so it needs Facts as the captioner")

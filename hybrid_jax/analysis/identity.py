@@ -49,7 +49,9 @@ def _guide_digest(guide: AnyRecording | None) -> str:
         if any(plan.source != "random" for plan in guide.plans):
             content.append(sorted([p.task, p.state, p.trigger, p.steps] for p in guide.plans))
             content.append({phrase: row.tolist() for phrase, row in guide.embeddings.items()})
-    for answers in (guide.scores, guide.done):
+    for answers in (
+        [guide.scores] if isinstance(guide, BeliefRecording) else [guide.scores, guide.done]
+    ):
         if answers.source != "random":
             values = {name: [a.value for a in row] for name, row in answers.by_subgoal.items()}
             content += [answers.source, values]

@@ -1,7 +1,7 @@
 """A model's scores and done flags: how they are asked for and stored."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import pydantic
@@ -53,47 +53,46 @@ class Answers(Record):
 class Scoring(NamedTuple):
     """What a model said of some subgoals' captions."""
 
-    scores: Answers
-    done: Answers
-    sent: dict[str, list[dict[str, Any]]]  # the parameters of the requests for each of the two
-    remarks: tuple[str, ...]  # what a reader of the scores should know of how they came about
+    answers: Answers
+    sent: list[dict[str, Any]]  # the parameters of the requests
+    remarks: tuple[str, ...] = ()  # what a reader of scores should know of how they came about
 
 
-def caption_requests(
-    prompts: Prompts, subgoals: Sequence[Subgoal], max_tokens: int
-) -> tuple[dict[Question, Request], dict[Question, Request]]:
-    """The requests for every score of `subgoals`, and those for every done flag."""
+def _requests(
+    template: str, captions: Mapping[str, Sequence[str]], max_tokens: int
+) -> dict[Question, Request]:
+    """A request for each caption of each subgoal."""
 
-    def request(template: str, subgoal: Subgoal, caption: str) -> Request:
-        text = fill(template, subgoal=subgoal.name, state=caption)
+    def request(subgoal: str, caption: str) -> Request:
+        text = fill(template, subgoal=subgoal, state=caption)
         return Request((("user", text),), max_tokens, probabilities=True)
 
-    return (
-        {(g.name, c): request(prompts.score, g, c) for g in subgoals for c in g.captions},
-        {(g.name, c): request(prompts.done, g, c) for g in subgoals for c in g.conditions},
-    )
+    return {(name, c): request(name, c) for name, row in captions.items() for c in row}
 
 
-def ask_captions(
-    asker: Asker, prompts: Prompts, subgoals: Sequence[Subgoal], max_tokens: int
-) -> Scoring:
-    """Asks for the scores and done flags of `subgoals`. Mostly malformed scores are refused."""
+def score_requests(
+    prompts: Prompts, subgoals: Sequence[Subgoal], max_tokens: int
+) -> dict[Question, Request]:
+    return _requests(prompts.score, {g.name: g.captions for g in subgoals}, max_tokens)
 
-    def ask_all(label: str, requests: dict[Question, Request]) -> dict[Question, Reply]:
-        replies = asker.each(label, asker.ask, list(requests.values()))
-        return dict(zip(requests, replies, strict=True))
 
-    score_requests, done_requests = caption_requests(prompts, subgoals, max_tokens)
-    scored = ask_all("scores", score_requests)
-    scores = _answers(scored, read_score, {g.name: g.captions for g in subgoals})
+def done_requests(
+    prompts: Prompts, subgoals: Sequence[Subgoal], max_tokens: int
+) -> dict[Question, Request]:
+    return _requests(prompts.done, {g.name: g.conditions for g in subgoals}, max_tokens)
+
+
+def ask_scores(asker: Asker, requests: dict[Question, Request]) -> Scoring:
+    """Raises `LLMError` if most of some subgoal's scores are malformed."""
+    replies = asker.each("scores", asker.ask, list(requests.values()))
+    scores = _answers(requests, replies, read_score)
     _refuse_mostly_malformed(scores)
-    flagged = ask_all("done flags", done_requests)
-    done = _answers(flagged, read_yes, {g.name: g.conditions for g in subgoals})
-    sent = {
-        "scores": distinct_parameters(scored.values()),
-        "done": distinct_parameters(flagged.values()),
-    }
-    return Scoring(scores, done, sent, _remarks(list(scored.values())))
+    return Scoring(scores, distinct_parameters(replies), _remarks(replies))
+
+
+def ask_done_flags(asker: Asker, requests: dict[Question, Request]) -> Scoring:
+    replies = asker.each("done flags", asker.ask, list(requests.values()))
+    return Scoring(_answers(requests, replies, read_yes), distinct_parameters(replies))
 
 
 def distinct_parameters(replies: Iterable[Reply]) -> list[dict[str, Any]]:
@@ -103,16 +102,13 @@ def distinct_parameters(replies: Iterable[Reply]) -> list[dict[str, Any]]:
 
 
 def _answers(
-    replies: dict[Question, Reply],
-    read: Callable[[Reply], float | None],
-    captions: dict[str, tuple[str, ...]],
+    questions: Iterable[Question], replies: list[Reply], read: Callable[[Reply], float | None]
 ) -> Answers:
-    def answer(name: str, caption: str) -> Answer:
-        reply = replies[name, caption]
+    by_subgoal: dict[str, list[Answer]] = {}
+    for (name, caption), reply in zip(questions, replies, strict=True):
         value = None if (exact := read(reply)) is None else round(exact, 4)
-        return Answer(caption=caption, value=value, reply=shortened(reply.text))
-
-    by_subgoal = {name: [answer(name, c) for c in row] for name, row in captions.items()}
+        answer = Answer(caption=caption, value=value, reply=shortened(reply.text))
+        by_subgoal.setdefault(name, []).append(answer)
     return Answers(source="llm", by_subgoal=by_subgoal)
 
 

@@ -15,16 +15,16 @@ CONTROLS = ("guide", "blank", "reversed", "random", "words")
 
 
 def blank(names: Names) -> BeliefRecording:
-    """A guide with no beliefs, scores that are linear in distance, and true done flags."""
-    scores, done = scripted_answers(names.subgoals)
-    return BeliefRecording(names=names, source="blank", scores=scores, done=done)
+    """A guide with no beliefs, and scores that are linear in distance."""
+    scores, _ = scripted_answers(names.subgoals)
+    return BeliefRecording(names=names, source="blank", scores=scores)
 
 
 def with_beliefs(recording: BeliefRecording, beliefs: Beliefs, source: str) -> BeliefRecording:
     """The guide with `beliefs` in place of its own and of their corrections.
 
     Args:
-        recording: the guide, whose scores and done flags are kept.
+        recording: the guide, whose scores are kept.
         beliefs: beliefs about the same milestones, holdings and places.
         source: what made them, for a run's summary.
 

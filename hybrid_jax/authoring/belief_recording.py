@@ -1,4 +1,4 @@
-"""The guide of a task that has `Facts`, as it is stored: beliefs, scores and done flags."""
+"""The guide of a task that has `Facts`, as it is stored: beliefs and scores."""
 
 import json
 from pathlib import Path
@@ -77,7 +77,6 @@ class BeliefRecording(Record):
     malformed: list[Malformed] = []
     remarks: tuple[str, ...] = ()  # on how the model was asked
     scores: Answers
-    done: Answers
 
     @pydantic.model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -88,11 +87,10 @@ class BeliefRecording(Record):
             if strangers:
                 raise ValueError(f"it has beliefs on {min(strangers)!r}, which is not in its names")
         subgoals = {subgoal.name: subgoal for subgoal in self.names.subgoals}
-        for answers, asked in ((self.scores, "captions"), (self.done, "conditions")):
-            for name, answered in answers.by_subgoal.items():
-                captions = tuple(answer.caption for answer in answered)
-                if captions != getattr(subgoals.get(name), asked, None):
-                    raise ValueError(f"it has other captions for {name!r}; precompute again")
+        for name, answered in self.scores.by_subgoal.items():
+            captions = tuple(answer.caption for answer in answered)
+            if name not in subgoals or captions != subgoals[name].captions:
+                raise ValueError(f"it has other captions for {name!r}; precompute again")
         return self
 
     def beliefs(self) -> Beliefs:
@@ -144,7 +142,6 @@ class BeliefRecording(Record):
             "beliefs": beliefs,
             "plans": beliefs,
             "scores": one_line(self.scores.source, 200),
-            "done": one_line(self.done.source, 200),
         }
 
     def is_calibrated(self, calibrate: bool | None) -> bool:

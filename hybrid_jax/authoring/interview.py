@@ -10,8 +10,9 @@ from hybrid_envs.facts import Names
 from hybrid_jax.authoring import questions
 from hybrid_jax.authoring.answers import (
     REMEDY,
-    ask_captions,
+    ask_scores,
     distinct_parameters,
+    score_requests,
     shortened,
 )
 from hybrid_jax.authoring.belief_recording import DOUBT, BeliefRecording, Malformed, Row
@@ -160,11 +161,11 @@ def ask_beliefs(
     Args:
         asker: the model, behind its answer cache.
         names: what the task calls things, with its goal and manual.
-        prompts: the `score` and `done` prompts.
+        prompts: holds the `score` prompt.
         max_tokens: how long an answer may be, reasoning aside.
 
     Returns:
-        The beliefs, and the scores and done flags of the milestones that were asked about.
+        The beliefs, and the scores of the milestones that were asked about.
 
     Raises:
         LLMError: if the manual does not fit the model's context, or most replies are malformed.
@@ -176,7 +177,7 @@ def ask_beliefs(
     per_milestone = len(names.holdings) + len(names.places)
     asker.console.print(
         f"Asking about {'up to ' * bool(names.goal)}{len(names.milestones)} milestones; "
-        f"each takes at least {per_milestone + 9} LLM calls, unless they are cached"
+        f"each takes at least {per_milestone + 6} LLM calls, unless they are cached"
     )
     interview = _Interview(asker, names, max_tokens)
     interview.ask_sources("gives")
@@ -188,19 +189,18 @@ def ask_beliefs(
     interview.refuse_mostly_malformed("yes, no, a list or a number", set(interview.replies))
 
     subgoals = [subgoal for subgoal in names.subgoals if subgoal.name in asked]
-    scoring = ask_captions(asker, prompts, subgoals, max_tokens)
-    sent = {"beliefs": distinct_parameters(interview.replies.values()), **scoring.sent}
+    scoring = ask_scores(asker, score_requests(prompts, subgoals, max_tokens))
+    sent = {"beliefs": distinct_parameters(interview.replies.values()), "scores": scoring.sent}
     return BeliefRecording(
         names=names,
-        llm=asker.identity | {"max_tokens": max_tokens} | ({"sent": sent} if sent["done"] else {}),
-        prompts=questions.WORDING | {"score": prompts.score, "done": prompts.done},
+        llm=asker.identity | {"max_tokens": max_tokens} | ({"sent": sent} if scoring.sent else {}),
+        prompts=questions.WORDING | {"score": prompts.score},
         source="llm",
         rows={name: row for name, row in interview.rows.items() if name in asked},
         questions=len(interview.replies),
         malformed=list(interview.malformed.values()),
         remarks=scoring.remarks,
-        scores=scoring.scores,
-        done=scoring.done,
+        scores=scoring.answers,
     )
 
 

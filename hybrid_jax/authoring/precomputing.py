@@ -12,7 +12,13 @@ from hybrid_envs.captions import Captioner
 from hybrid_envs.facts import Facts
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring import embeddings
-from hybrid_jax.authoring.answers import ask_captions, caption_requests, distinct_parameters
+from hybrid_jax.authoring.answers import (
+    ask_done_flags,
+    ask_scores,
+    distinct_parameters,
+    done_requests,
+    score_requests,
+)
 from hybrid_jax.authoring.controls import scripted_plan
 from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
@@ -132,7 +138,8 @@ def precompute(
         asker, templates, agenda, free_text, keep_ungrounded, plans == "fallback", max_tokens
     )
 
-    scores, flags = caption_requests(templates, agenda.needed, max_tokens)
+    scores = score_requests(templates, agenda.needed, max_tokens)
+    flags = done_requests(templates, agenda.needed, max_tokens)
     cases = [(situation, trigger) for trigger in TRIGGERS for situation in agenda.situations]
     asked = [] if plans == "scripted" else [planner.request(*case) for case in cases]
     note = f"; a rejected plan is asked for up to {ATTEMPTS - 1} more times" if asked else ""
@@ -140,8 +147,12 @@ def precompute(
     asker.announce([*asked, *scores.values(), *flags.values()], note)
 
     planned, choices = planner.plans(cases) if asked else ([scripted_plan(*c) for c in cases], [])
-    scoring = ask_captions(asker, templates, agenda.needed, max_tokens)
-    sent = {"plans": distinct_parameters(planner.replies), **scoring.sent}
+    scoring, flagging = ask_scores(asker, scores), ask_done_flags(asker, flags)
+    sent = {
+        "plans": distinct_parameters(planner.replies),
+        "scores": scoring.sent,
+        "done": flagging.sent,
+    }
     texts = dataclasses.asdict(templates)
     if not choices:  # the step prompt had no part in this guide
         del texts["step"]
@@ -152,8 +163,8 @@ def precompute(
         plans=planned,
         choices=choices,
         grounding=dict(sorted(planner.grounding.items())),
-        scores=scoring.scores,
-        done=scoring.done,
+        scores=scoring.answers,
+        done=flagging.answers,
     )
     # Free text can outgrow `embedding_size` unforeseen. Then `train` embeds it, if it has to.
     size = embedding_size if needs_minilm else 0

@@ -115,13 +115,9 @@ FREE_TEXT = Prompts(
     plan=_WRITE + _SITUATION + "Steps:", replan=_WRITE + _STUCK + _SITUATION + "Steps:"
 )
 
-_ANY_TASK = (
-    "An agent works on a task. {question} Answer with one word, yes or no.\n"
-    "Subgoal: {subgoal}\nState: {state}"
-)
 FOR_FACTS = Prompts(
-    score=_ANY_TASK.replace("{question}", "Is the agent close to completing the subgoal?"),
-    done=_ANY_TASK.replace("{question}", "Has the agent already completed the subgoal?"),
+    score="An agent works on a task. Is the agent close to completing the subgoal? "
+    "Answer with one word, yes or no.\nSubgoal: {subgoal}\nState: {state}"
 )
 
 
@@ -141,15 +137,15 @@ def load_prompts(
 
 
 def load_prompts_for_facts(path: str | Path | None) -> Prompts:
-    """The `score` and `done` prompts for `Facts`, with those that a YAML file replaces."""
+    """The `score` prompt for `Facts`, unless a YAML file replaces it."""
     replaced = read_yaml(path) if path else {}
     try:
-        for kind in sorted(replaced.keys() - {"score", "done"}):
+        for kind in sorted(replaced.keys() - {"score"}):
             if kind in FIELDS:
-                raise InputError(f"with Facts, plans follow from beliefs; remove the {kind} prompt")
-            raise unknown("prompt", kind, ("score", "done"))
+                raise InputError(f"Facts use only the score prompt; remove the {kind} prompt")
+            raise unknown("prompt", kind, ("score",))
         if path and not replaced:
-            raise InputError("it has no score or done prompt, and no other is used here")
+            raise InputError("it has no score prompt, and no other is used here")
         return dataclasses.replace(FOR_FACTS, **replaced)
     except InputError as error:
         raise InputError(f"{one_line(path)}: {error}") from None

@@ -26,7 +26,7 @@ class Vetting:
     replies: int
     malformed: int
     rank_correlation: dict[str, float | None]  # of scores with true progress; None if constant
-    done_agreement: float  # the share of done flags that are well formed and equal the events
+    done_agreement: float | None  # the share of done flags that are right; Facts have none
     calls: int  # made now, not read from the cache
     tokens: int
     seconds: float
@@ -42,10 +42,13 @@ class Vetting:
         lines += [f"Warning: {message}" for message in erased_scores(self.recording, None)]
         tokens = "not reported" if self.calls and not self.tokens else self.tokens
         probes = f"; cached answers checked: {self.probes}" if self.probes else ""
+        lines.append("")
+        if self.done_agreement is not None:
+            lines.append(
+                f"Done flags that agree with events: {self.done_agreement:.0%} "
+                f"(threshold {THRESHOLD}, not fitted)"
+            )
         lines += [
-            "",
-            f"Done flags that agree with events: {self.done_agreement:.0%} "
-            f"(threshold {THRESHOLD}, not fitted)",
             f"Malformed replies: {self.malformed} of {self.replies} "
             f"({self.malformed / self.replies:.0%}); none is used",
             *self.remarks,
@@ -121,7 +124,8 @@ def _rank_correlation(row: list[Answer]) -> float | None:
 
 def vet(recording: Recording | BeliefRecording, calls: int, tokens: int, seconds: float) -> Vetting:
     """Compares a recording's answers with what is true of its captions."""
-    scores, done = recording.scores.by_subgoal, recording.done.by_subgoal
+    scores = recording.scores.by_subgoal
+    done = recording.done.by_subgoal if isinstance(recording, Recording) else {}
     malformed = [
         answer.value is None for row in (*scores.values(), *done.values()) for answer in row
     ]
@@ -141,7 +145,7 @@ def vet(recording: Recording | BeliefRecording, calls: int, tokens: int, seconds
         len(malformed),
         sum(malformed),
         ranks,
-        statistics.mean(agrees),
+        statistics.mean(agrees) if agrees else None,
         calls,
         tokens,
         seconds,

@@ -15,6 +15,7 @@ NEWER_SETTINGS: dict[str, Any] = {
     "scale_rewards": False,
     "backend": "fused",
     "llm": None,
+    "manual": None,
     "pace": "clock",
     "repair": False,
 }

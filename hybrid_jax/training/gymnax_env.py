@@ -32,6 +32,7 @@ USED_SETTINGS = {
         "seed",
         "guide",
         "llm",
+        "manual",
         "plans",
         "scores",
         "calibrate",

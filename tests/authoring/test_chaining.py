@@ -85,7 +85,7 @@ def test_enough_is_gathered_for_all_that_is_used_up_but_no_more_than_can_be_held
 def test_nothing_waits_for_a_milestone_that_has_stalled():
     beliefs = believing(*RULES, ("forge axe", "after", "hum", 0.9))
     assert "hum" in plan_in_words(beliefs)
-    assert "hum (if within reach)" in plan_with(beliefs, asked=[0, 0, 0, STALL, 0])
+    assert "hum, at forge (if within reach)" in plan_with(beliefs, asked=[0, 0, 0, STALL, 0])
 
 
 def test_a_stalled_goal_gets_what_else_is_known_to_be_had_and_other_places():

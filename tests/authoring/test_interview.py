@@ -34,7 +34,7 @@ def test_a_model_that_answers_in_plain_words_gives_exactly_its_answers(ask):
     assert believed_by_milestone(guide.beliefs()) == RULES
     values = np.concatenate([getattr(guide.beliefs(), r).ravel() for r in RELATIONS])
     assert set(values[~np.isnan(values)]) == {0.02, 0.98}
-    assert guide.sources == dict.fromkeys(("beliefs", "plans", "scores", "done"), "llm") | {
+    assert guide.sources == dict.fromkeys(("beliefs", "plans", "scores"), "llm") | {
         "llm": "scripted"
     }
 
@@ -43,7 +43,7 @@ def test_with_a_goal_only_what_leads_to_it_is_asked_about(ask):
     llm = Expert()
     guide = ask(llm, goal="grind flour")
     leading = {"grind flour", "harvest wheat", "raise mill"}
-    assert guide.scores.by_subgoal.keys() == guide.done.by_subgoal.keys() == leading
+    assert guide.scores.by_subgoal.keys() == leading
     beliefs = guide.beliefs()
     for i, milestone in enumerate(NAMES.milestones):
         is_blank = all(np.isnan(getattr(beliefs, relation)[i]).all() for relation in RELATIONS)

@@ -78,7 +78,7 @@ def test_a_goal_a_manual_and_prompts_are_honoured(record, tmp_path):
         ({"embedder": len}, "embedder has no meaning"),
         ({"goal": "bake bred"}, "did you mean 'bake bread'"),
         ({"manual": "You bake."}, "manual names a text file"),
-        ({"prompts": "configs/paper/prompts.yaml"}, "remove the plan prompt"),
+        ({"prompts": "configs/paper/prompts.yaml"}, "only the score prompt"),
         (GRID | {"manual": "m"}, "manual is only for a task with Facts"),
         (GRID | {"goal": "win"}, "goal is only for a task with Facts"),
     ],
