@@ -29,6 +29,7 @@ CORE = (
     "tests/ppo/test_probes.py",
     "tests/storage/test_format1.py",
     "tests/training/test_as_a_guest.py::test_make_train",
+    "tests/training/test_repairing.py::test_experience",
     "tests/training/test_sharding.py",
 )
 

@@ -231,3 +231,22 @@ def test_the_listed_ids_are_all_that_faramas_built_in_classes_have():
     specs = [spec for name, spec in gymnasium.registry.items() if name.startswith("MiniGrid-")]
     plain = [s.id for s in specs if "WFC" not in s.id and "Dynamic" not in s.id]
     assert sorted(i for i in plain if inherited_family(make_farama(i))) == list(hybrid_envs.IDS)
+
+
+class Tolled(Room):
+    def __init__(self, toll=0.0):
+        super().__init__()
+        self.toll = toll
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward - self.toll, *rest
+
+
+def test_an_option_that_changes_the_rules_is_noticed_in_a_class_that_has_passed():
+    task, free, tolled = load_task(Tolled(), 8), Tolled(), Tolled(toll=0.1)
+    for env in (free, tolled):
+        env.reset(seed=0)
+    task.mirror(free)
+    with pytest.raises(TaskError, match="reward"):
+        task.mirror(tolled)

@@ -24,10 +24,17 @@ AGENT_SEEDS = range(64)  # the layouts replayed in an environment that an agent 
 
 @dataclasses.dataclass(frozen=True)
 class _Original:
-    """An environment to copy, and the classes found to share its rules. All compare as equal."""
+    """An environment to copy, and the kinds found to share its rules. All compare as equal."""
 
     env: Any = dataclasses.field(compare=False)
-    replayed: set[type] = dataclasses.field(compare=False, default_factory=set)
+    replayed: set[tuple] = dataclasses.field(compare=False, default_factory=set)
+
+
+def _class_and_options(env: Any) -> tuple:
+    """What may decide an environment's rules: its class, and its plain values after one reset."""
+    farama.reset(fresh := farama.private_copy(env), 0)
+    plain = bool | int | float | str | None
+    return type(env), *sorted((k, repr(v)) for k, v in vars(fresh).items() if isinstance(v, plain))
 
 
 class FaramaTask(GridTask):
@@ -53,9 +60,9 @@ class FaramaTask(GridTask):
         if is_tested(env) and is_tested(trained):
             if inherited_family(env) != inherited_family(trained):
                 raise TaskError(f"this environment is a {name}, and the task is a {own_name}")
-        elif type(env) not in self.source.replayed or farama.replaced_on_object(env):
+        elif (kind := _class_and_options(env)) not in self.source.replayed:
             _replayed(env, [self.family], AGENT_SEEDS, replay.record(env, AGENT_SEEDS))
-            self.source.replayed.add(type(env))
+            self.source.replayed.add(kind)
 
 
 @dataclasses.dataclass(frozen=True)
