@@ -14,6 +14,7 @@ from scipy.special import betaln, expit, logit
 
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.guidance.evidence import RADII, Evidence
+from hybrid_jax.guidance.recipes import Recipes
 
 NO_OPINION = 0.02  # the probability of a belief that nobody was asked about
 SUREST = 0.999  # of a belief before any evidence
@@ -21,6 +22,7 @@ IF_TRUE = 1000, 0.05  # a Beta law: how often what is needed is there
 FIRMNESS = 4  # how many events' worth of trust the base rate gets, as that of what is not needed
 BY_CHANCE = 0.01  # how often a holding or a place changes at an event that does not cause it
 TESTED = 8  # events that put a milestone's beliefs to the test, and beliefs that test a guide
+STANDING = 1.0  # the least log odds of a belief in use that has passed every test
 CREDIBLE = 0.3  # the least share of its tested beliefs that a guide must have got right
 ENOUGH = 30  # events, after which the least held at any is the amount needed
 SETTLED = 100  # episodes that gathered a holding, after which the most ever held is its limit
@@ -89,23 +91,26 @@ def _weigh_clues(
     return odds
 
 
-def weigh(prior: Beliefs, evidence: Any) -> Knowledge:
+def weigh(prior: Beliefs, evidence: Any, in_use: Recipes | None = None) -> Knowledge:
     """The beliefs after an `Evidence` of NumPy arrays. Without events, they stay the prior.
 
     If nearly all of the prior that has been put to the test has failed, the rest is not relied on
     either. Only a user's corrections, which are exactly 0 or 1, are then kept.
+
+    A belief that is `in_use` ends only by a counterexample. An agent that follows the plan makes
+    what is needed common, and that alone would make the need look like a coincidence.
     """
-    knowledge = _updated(prior, evidence)
+    knowledge = _updated(prior, evidence, in_use)
     tables = {relation: getattr(prior, relation) for relation in RELATIONS}
     tested = (np.hstack(list(tables.values())) > 0.5) & (knowledge.events >= TESTED)[:, None]
     upheld = np.hstack([getattr(knowledge.beliefs, relation) for relation in RELATIONS]) > 0.5
     if tested.sum() < TESTED or upheld[tested].mean() >= CREDIBLE:
         return knowledge
     kept = {name: np.where(np.isin(each, (0, 1)), each, np.nan) for name, each in tables.items()}
-    return _updated(dataclasses.replace(prior, **kept), evidence)
+    return _updated(dataclasses.replace(prior, **kept), evidence, in_use)
 
 
-def _updated(prior: Beliefs, evidence: Any) -> Knowledge:
+def _updated(prior: Beliefs, evidence: Any, in_use: Recipes | None) -> Knowledge:
     counts = evidence.counts
     events = np.asarray(counts.events, float)[:, None]
     holdings, places = prior.needs.shape[1], prior.near.shape[1]
@@ -121,6 +126,12 @@ def _updated(prior: Beliefs, evidence: Any) -> Knowledge:
     is_milestone = np.arange(clue_priors.shape[1]) >= cuts[1]
     rows = zip(clue_priors, proof, np.asarray(counts.held, float), events, strict=True)
     odds = np.array([_weigh_clues(*row, evidence, is_milestone) for row in rows])
+    if in_use is not None:
+        needed = np.asarray(in_use.needs) > 0
+        at_places = [np.asarray(in_use.places)] * len(RADII)
+        relied_on = np.hstack([needed[:, :holdings], *at_places, needed[:, holdings + places :]])
+        stands = relied_on & (counts.held == events) & (events >= TESTED)
+        odds = np.where(stands, np.maximum(odds, STANDING), odds)
     needs, near, earlier = np.split(odds, cuts, axis=1)
 
     def probability(odds: np.ndarray, opinion: np.ndarray) -> np.ndarray:

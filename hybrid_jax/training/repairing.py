@@ -69,7 +69,8 @@ class Repairer:
         return state.replace(learned=learned, trust=trust), versions
 
     def _knowledge(self, learned: Learned) -> Knowledge:
-        return weigh(with_advice(self.prior, np.asarray(learned.advice)), learned.evidence)
+        prior = with_advice(self.prior, np.asarray(learned.advice))
+        return weigh(prior, learned.evidence, learned.guide.recipes)
 
     def _repair_one(self, learned: Learned) -> tuple[Learned, Version | None]:
         knowledge, advice = self._knowledge(learned), np.asarray(learned.advice)

@@ -154,3 +154,15 @@ def test_a_guide_that_was_wrong_wherever_it_was_tested_is_not_believed_elsewhere
     prior = believing(*(("forge axe", *entry, 0.9) for entry in wrong), *untested)
     needs = weigh(prior, play(np.random.default_rng(0), 4000, true_rule)[0]).beliefs.needs
     assert (needs[3] > 0.5).tolist() == [False, False, True]
+
+
+def test_a_need_in_use_is_kept_once_the_agent_meets_it_nearly_always():
+    steps = 4000
+    reached = np.outer(np.arange(steps) > 0, np.arange(5) == 3)  # "hum", at every step but one
+    made = np.outer(np.arange(steps) % 100 == 50, np.arange(5) == 2)
+    rest = np.zeros((steps, 3)), np.ones((steps, 3))
+    moves = Move(Sight(reached, *rest), Sight(reached | made, *rest), np.zeros(steps, int))
+    evidence = jax.device_get(jax.jit(Evidence.of)(moves, 1.0))
+    in_use = chain(Knowledge.untested(believing(("forge axe", "after", "hum", 0.9))))
+    assert weigh(believing(), evidence).beliefs.after[2, 3] < 0.5
+    assert weigh(believing(), evidence, in_use).beliefs.after[2, 3] > 0.5
