@@ -9,7 +9,7 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy.special import betaln, expit, logit
 
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
@@ -68,26 +68,30 @@ def _weigh_clues(
     held: Float[np.ndarray, "clue"],
     events: np.ndarray,
     evidence: Evidence,
-    comes_last: Bool[np.ndarray, "clue"],
+    cuts: tuple[int, int],
 ) -> Float[np.ndarray, "clue"]:
     """The log odds of each clue for one milestone, taking the likeliest first.
 
     A clue's base rate is how often it holds given those taken so far. Whoever has a stone pickaxe
-    usually has a wood sword too, so that having one at every event says little.
+    usually has a wood sword too, so that having one at every event says little. A place
+    explains only other places, though: that all who stand at a chest have opened the door to it is
+    no coincidence. `cuts` are the first clue about a place, and the first about a milestone.
     """
     together = np.asarray(evidence.counts.together, float)
     alone = together.diagonal()
     base_rate, odds = alone / max(float(evidence.counts.steps), 1), prior.copy()
+    _, is_place, is_milestone = np.digitize(range(prior.size), cuts) == np.c_[:3]
     is_open = np.ones(prior.size, bool)
     while is_open.any():
         odds[is_open] = (prior + proof + support(held, events, base_rate))[is_open]
         likely = is_open & (odds > 0)
         if not likely.any():
             break
-        first = likely & ~comes_last
+        first = likely & ~is_milestone
         taken = np.argmax(np.where(first if first.any() else likely, odds, -np.inf))
         is_open[taken] = False
-        base_rate = np.maximum(base_rate, together[taken] / max(alone[taken], 1))
+        explained = together[taken] / max(alone[taken], 1) * (is_place | ~is_place[taken])
+        base_rate = np.maximum(base_rate, explained)
     return odds
 
 
@@ -119,13 +123,14 @@ def _updated(prior: Beliefs, evidence: Any, in_use: Recipes | None) -> Knowledge
     readied = np.minimum(prior.near[:, None], np.where(was_there, prior.builds, np.nan))
     after = np.fmax(prior.after, np.fmax.reduce(readied, axis=2, initial=np.nan))
 
+    np.fill_diagonal(after, np.nan)
+
     clue_priors = np.hstack([_odds(prior.needs), *[_odds(prior.near)] * len(RADII), _odds(after)])
     proof = np.zeros_like(clue_priors)  # what is used up was needed
     proof[:, :holdings] = np.maximum(support(counts.fell, events, BY_CHANCE), 0)
     cuts = holdings, holdings + len(RADII) * places
-    is_milestone = np.arange(clue_priors.shape[1]) >= cuts[1]
     rows = zip(clue_priors, proof, np.asarray(counts.held, float), events, strict=True)
-    odds = np.array([_weigh_clues(*row, evidence, is_milestone) for row in rows])
+    odds = np.array([_weigh_clues(*row, evidence, cuts) for row in rows])
     if in_use is not None:
         needed = np.asarray(in_use.needs) > 0
         at_places = [np.asarray(in_use.places)] * len(RADII)

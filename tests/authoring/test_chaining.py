@@ -166,3 +166,14 @@ def test_a_need_in_use_is_kept_once_the_agent_meets_it_nearly_always():
     in_use = chain(Knowledge.untested(believing(("forge axe", "after", "hum", 0.9))))
     assert weigh(believing(), evidence).beliefs.after[2, 3] < 0.5
     assert weigh(believing(), evidence, in_use).beliefs.after[2, 3] > 0.5
+
+
+def test_what_opens_the_way_to_a_place_is_not_explained_away_by_that_place():
+    steps = np.arange(4000)
+    hummed, at_forge = steps % 10 == 0, steps % 20 == 0  # nobody gets there without humming
+    reached = np.outer(hummed, np.arange(5) == 3)
+    made = np.outer(steps % 400 == 0, np.arange(5) == 2)
+    rest = np.zeros((4000, 3)), np.c_[~at_forge, np.ones((4000, 2))]
+    moves = Move(Sight(reached, *rest), Sight(reached | made, *rest), 0 * steps)
+    beliefs = weigh(believing(), jax.device_get(jax.jit(Evidence.of)(moves, 1.0))).beliefs
+    assert beliefs.near[2, 0] > 0.5 and beliefs.after[2, 3] > 0.5
