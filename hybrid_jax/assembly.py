@@ -111,6 +111,9 @@ def configure(
     assert parts.env is not None
     filled = tasks.with_defaults(given, parts.env, parts.captioner)
     check_all_count(filled, objects, tasks.facts_of(parts.env, parts.captioner) is not None)
+    is_scale_open = filled.warms_up and "scale" not in {*given.given, *(given.sweep or ())}
+    if isinstance(parts.captioner, Facts) and is_scale_open and not filled.goal:
+        filled = tasks.with_fitting_scale(filled, parts.env, parts.captioner)
     return filled, parts
 
 

@@ -14,6 +14,7 @@ from hybrid_jax.files import read_yaml
 from hybrid_jax.values import Choice, Flag, Maybe, Real, Sweep, Text, Whole, Widths
 
 HORIZON = 0.8  # h at the start of a warm-up, unless another is set
+MOST_SCALE = 1e3
 MOST_BATCH = 2**26
 MOST_LANES = 2**16
 SWEEPABLE = (
@@ -102,7 +103,7 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     shaping: Choice[Literal["invariant", "paper", "bonus", "off"]] = _setting(
         "invariant", "the shaping rule"
     )
-    scale: Real = _setting(1.0, "c: the potential's greatest value", 0, 1e3)
+    scale: Real = _setting(1.0, "c: the potential's greatest value", 0, MOST_SCALE)
     horizon: Maybe[Real] = _setting(
         None, "h at the start of the warm-up; by default 0.8 under invariant shaping, else 1", 0, 1
     )

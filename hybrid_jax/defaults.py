@@ -35,7 +35,7 @@ OFF_THE_GRID = {
 WITH_FACTS = {"repair": True, "period": 1, "budget": 50}
 # Plans from beliefs are long, and may be wrong for a while.
 SHAPING_WITH_FACTS = {"pace": "evidence", "horizon": 0.9, "patience": 0.25}
-# Distances judge every step, so a short trace and bold steps do best.
+# Distances judge every step, so a short trace and bold steps do best. A grid has its own.
 WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
 
 
@@ -44,9 +44,11 @@ def defaults_for(is_grid: bool, method: str) -> dict[str, Any]:
     return {"steps": STEPS, "method": method, **own}
 
 
-def defaults_with_facts(given: Mapping[str, Any], has_distances: bool) -> dict[str, Any]:
+def defaults_with_facts(given: Mapping[str, Any], distances_teach: bool) -> dict[str, Any]:
     """The further defaults of a run that is guided through `Facts`."""
     if given.get("shaping", "invariant") != "invariant":
         return WITH_FACTS
     no_warm_up = {"pace": "clock"} if given.get("horizon") == 1 else {}
-    return WITH_FACTS | SHAPING_WITH_FACTS | no_warm_up | (WITH_DISTANCES if has_distances else {})
+    return (
+        WITH_FACTS | SHAPING_WITH_FACTS | no_warm_up | (WITH_DISTANCES if distances_teach else {})
+    )

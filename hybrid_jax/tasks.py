@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
 from hybrid_envs.facts import Facts, Names, milestone_named
@@ -14,8 +16,9 @@ from hybrid_envs.minigrid.captioner import GridCaptioner, agenda_of, span_of, un
 from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda
+from hybrid_envs.sampling import usual_reward
 from hybrid_envs.task import Task
-from hybrid_jax.config import GUIDE_SETTINGS, Config
+from hybrid_jax.config import GUIDE_SETTINGS, MOST_SCALE, Config
 from hybrid_jax.defaults import defaults_for, defaults_with_facts
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
@@ -59,7 +62,7 @@ def with_defaults(config: Config, source: Source, captioner: Captioner | Facts |
     method = config.given.get("method", "hybrid" if wants_guide else "ppo")
     defaults = defaults_for(source.is_grid, method)
     if method == "hybrid" and (facts := facts_of(source, captioner)):
-        defaults |= defaults_with_facts(config.given, facts.distances is not None)
+        defaults |= defaults_with_facts(config.given, bool(facts.distances) and not source.is_grid)
     config = config.filled(defaults | dict(source.settings))
     if not source.is_grid:
         if method == "hybrid" and not has_captioner:
@@ -117,15 +120,19 @@ def record_of(task: Task, captioner: Captioner | None) -> dict[str, Any]:
     return {}
 
 
+def with_fitting_scale(config: Config, source: Source, facts: Facts) -> Config:
+    """`config` with a c that the rewards of random play do not drown."""
+    task, _ = load_task(config, source, facts, layouts=64 if source.is_grid else None)
+    size = np.nan_to_num(usual_reward(task, facts)) / (1 - config.gamma)
+    return config.replace(scale=float(f"{min(size, MOST_SCALE):.1g}")) if size > 2 else config
+
+
 def names_of(facts: Facts, task: Task, goal: str | None) -> Names:
     """The names of `facts` in `task`. The setting `goal` is where plans lead, if it is set."""
     names = facts.names(task)
     if goal is None:
         return names
-    goal = milestone_named(goal, names.milestones)
-    if names.goal not in (None, goal):
-        raise InputError(f"the goal is {goal!r}, but that of the Facts is {names.goal!r}")
-    return dataclasses.replace(names, goal=goal)
+    return dataclasses.replace(names, goal=milestone_named(goal, names.milestones))
 
 
 @entry_point

@@ -44,7 +44,8 @@ class Checklist:
     Args:
         mission: the task, in words.
         subgoals: for each subgoal's text, a pure JAX function from a state to its `Caption`.
-            The state is a gymnax task's own, a `navix.states.State`, or for MiniGrid a `World`.
+            The state is a gymnax task's own, a `navix.states.State`, or for MiniGrid a
+        `ReadableWorld`.
         span: the distance that counts as very far, in the units of the captions' distances.
 
     Example:

@@ -64,7 +64,7 @@ class Facts:
     """Names for what can be seen in a task, and a description of it in prose.
 
     Each function is a pure JAX function from a state to a dict of single values. The state is a
-    gymnax task's own, a `navix.states.State`, or for MiniGrid a `World`.
+    gymnax task's own, a `navix.states.State`, or for MiniGrid a `ReadableWorld`.
 
     Attributes:
         milestones: flags for the things that can be achieved. One counts as reached from the

@@ -158,8 +158,17 @@ class Task(struct.PyTreeNode):
         return jax.vmap(lambda seed: self.reset(jax.random.PRNGKey(seed)))(seeds)
 
     def with_time_limit(self, steps: Int[Array, ""]) -> "Task":
-        """The same task with another `max_steps`, which may be traced."""
-        raise TaskError(f"{type(self).__name__} needs a method with_time_limit(steps) for this")
+        """The same task with another `max_steps`, which may be traced.
+
+        A task that does not replace this keeps its own limit. `make_gymnax` can then shorten its
+        episodes, but not lengthen them.
+        """
+        if not isinstance(steps, jax.core.Tracer) and steps > self.max_steps:
+            raise TaskError(
+                f"{type(self).__name__}'s episodes end after {self.max_steps} steps; for longer "
+                "ones, give it a method with_time_limit(steps) that returns a copy with that limit"
+            )
+        return self
 
     def rewind(self, state: Any) -> Any:
         """`state` with its clock at −1, so that a certificate's states do not differ by time."""

@@ -91,16 +91,25 @@ def tell_apart(lanes: Sequence[Identity]) -> None:
     _name_guides(lanes)
 
 
+def _namesakes(lane: Identity, role: str, name: str) -> tuple:
+    """The objects that this one must be told from. Each task needs a captioner of its own."""
+    if role == "captioner":
+        return name, lane.task, lane.objects.get("env")
+    return (lane.task if role == "env" else name,)
+
+
 def _name_objects(lanes: Sequence[Identity]) -> None:
     """An object goes by its name, and by its fingerprint too if another object has that name."""
     fingerprints = collections.defaultdict(set)
     for lane in lanes:
         for role, (name, fingerprint) in lane.objects.items():
-            fingerprints[role, lane.task if role == "env" else name].add(fingerprint)
+            fingerprints[role, _namesakes(lane, role, name)].add(fingerprint)
     for lane in lanes:
+        namesakes = {role: _namesakes(lane, role, name) for role, (name, _) in lane.objects.items()}
         for role, (name, fingerprint) in lane.objects.items():
+            has_rivals = len(fingerprints[role, namesakes[role]]) > 1
             name = lane.task if role == "env" else name
-            shown = f"{name}#{fingerprint}" if len(fingerprints[role, name]) > 1 else name
+            shown = f"{name}#{fingerprint}" if has_rivals else name
             if role == "env":
                 lane.task = shown
             else:

@@ -184,6 +184,8 @@ def ask_beliefs(
     interview.ask_sources("builds")
     asked = [names.goal] if names.goal else list(names.milestones)
     for milestone in asked:  # which grows as it is gone through
+        if not asker.console.is_terminal:  # where no progress bar is shown
+            asker.console.print(f"Asking about {one_line(milestone)}")
         interview.ask_conditions(milestone)
         asked += [name for name in interview.prerequisites(milestone) if name not in asked]
     interview.refuse_mostly_malformed("yes, no, a list or a number", set(interview.replies))

@@ -70,7 +70,7 @@ def _describe(config: Config, layouts: int) -> list[str]:
     return [
         f"Every state reachable from reset seeds 0 to {layouts - 1}, fully observed.",
         f"Discount {config.gamma}, c = {config.scale}, h = 1, oracle: {config.oracle}.",
-        "No time limit, and every step as at time 0: MiniGrid's 1 − 0.9 t / T counts as 1.",
+        "No time limit, and every step as at time 0, so that no reward shrinks with time.",
         f"Replanning at {' and '.join(counters)}, with the counters in the state."
         if counters
         else "No replanning.",

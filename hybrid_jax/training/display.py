@@ -26,11 +26,13 @@ def progress_bar(steps: int, shown: bool) -> Iterator[Callable[[list[Row]], None
         task = bar.add_task("compiling", total=steps)
 
         def show(rows: list[Row]) -> None:
+            if bar.tasks[0].completed == 0:
+                bar.update(task, description="no episode has ended")
             ended = [row for row in rows if row["episodes"]]
             names = [name for name in SHOWN if ended and name in ended[0]]
             text = "  ".join(
                 f"{name} {np.mean([row[name] for row in ended]):.2f}" for name in names
             )
-            bar.update(task, completed=rows[0]["step"], description=text or "no episode has ended")
+            bar.update(task, completed=rows[0]["step"], description=text or None)
 
         yield show

@@ -74,6 +74,8 @@ class GuidedEnv(environment.Environment):
         return GuidedParams(int(self._guided.guided.task.max_steps), knobs)  # type: ignore[call-arg]
 
     def reset(self, key: PRNGKeyArray, params: GuidedParams | None = None) -> tuple:
+        if params is not None:  # while its limit may still be a number, and can be refused
+            self._guided.guided.task.with_time_limit(params.max_steps_in_episode)
         return with_standard_settings(super().reset)(typed_key(key), params)
 
     def step(

@@ -24,8 +24,8 @@ class Sign(NamedTuple):
 
 
 STALLED = Sign(
-    "the pointer stalled (under 0.05 advances an episode); check that the plan's first step is "
-    "grounded and that the oracle fires",
+    "the pointer stalled (under 0.05 advances an episode); check that the plan's first step can "
+    "be done and is noticed when it is, and that scale is not small beside the task's rewards",
     lambda means: means["advances"] < 0.05,
     earliest=0.25,
 )

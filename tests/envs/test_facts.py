@@ -2,13 +2,16 @@
 
 import dataclasses
 
+import gymnasium
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from hybrid_envs import Facts, TaskError, check_task
 from hybrid_envs.goals import GoalTask
 from mine import FACTS, NAMES, Mine
+from support import load_task
 
 
 def test_the_order_in_which_names_are_written_tells_nothing():
@@ -65,3 +68,29 @@ def test_a_goal_is_the_only_reward_and_the_end():
     at_well, at_quarry = (task.step(start | {"place": at}, 2, key)[1] for at in (3, 8))
     assert (at_well.reward, at_well.terminated, at_well.success) == (1, True, True)
     assert (at_quarry.reward, at_quarry.terminated, at_quarry.success) == (0, True, False)
+
+
+def test_a_grids_state_answers_as_faramas_own_objects_do():
+    env, rng = gymnasium.make("MiniGrid-DoorKey-5x5-v0").unwrapped, np.random.default_rng(0)
+    env.max_steps = 10_000
+    env.reset(seed=0)
+    mirror, seen = load_task("MiniGrid-DoorKey-5x5-v0", 8).mirror(env), set()
+
+    @jax.jit
+    def ask(state):
+        world = mirror.task.own_state(state)
+        flags = world.carries("key", "yellow"), world.is_open(), world.is_on("goal")
+        return *flags, world.distance_to("key"), world.distance_to("door", "red")
+
+    door, won = next(cell for cell in env.grid.grid if cell and cell.type == "door"), False
+    while not won:
+        won = env.step(rng.integers(6))[2]
+        to_key = np.inf
+        for x, y in np.ndindex(5, 5):
+            if (cell := env.grid.get(x, y)) and cell.type == "key":
+                to_key = abs(np.subtract((x, y), env.agent_pos)).sum()
+                to_key *= tuple(env.front_pos) != (x, y)
+        expected = bool(env.carrying), door.is_open, won, to_key, np.inf
+        assert ask(mirror.read()) == expected
+        seen.add(to_key)
+    assert {0, 1, np.inf} <= seen

@@ -140,7 +140,7 @@ def test_a_run_that_never_wins_says_where_its_warm_up_ended():
 
 
 def test_milestones_alone_and_a_goal_of_the_users_choice_train():
-    facts = dataclasses.replace(FACTS, goal=None, holdings=None, distances=None)
+    facts = dataclasses.replace(FACTS, holdings=None, distances=None)
     settings = SETTINGS | {"captioner": facts, "seeds": 1, "goal": "make pick"}
     summary = hybrid_jax.train(**settings).summary
     assert summary["final_plans"] == [["chop wood", "make pick"]] and summary["success"][0] > 0.95
@@ -154,7 +154,6 @@ def test_milestones_alone_and_a_goal_of_the_users_choice_train():
         (OBJECTS | {"planner": print}, "Facts has no use for planner"),
         (OBJECTS | {"plans": "scripted"}, "no solver"),
         (OBJECTS | {"plans": "reversed"}, "no beliefs to reverse"),
-        (OBJECTS | {"goal": "chop wood"}, "that of the Facts is 'dig gold'"),
         (OBJECTS | {"method": "ppo", "llm": "ollama:any"}, "plain PPO has no use for llm"),
         (OBJECTS | {"manual": "rules.txt"}, "no use for manual"),
         ({"llm": "ollama:any"}, "llm needs Facts"),
@@ -191,3 +190,26 @@ def test_milestones_of_any_names_have_columns_that_read_back(tmp_path):
     write_rows(tmp_path / "metrics.csv", rows)
     assert read_rows(tmp_path / "metrics.csv") == rows
     assert list(rows[0].values())[-5:] == [i / 8 for i in range(5)]
+
+
+def test_c_grows_with_rewards_that_would_drown_it_unless_it_is_given():
+    class Tiring(Mine):
+        def step(self, state, action, key):
+            after, outcome = super().step(state, action, key)
+            return after, outcome._replace(reward=outcome.reward - 3)
+
+    def scale(**settings):
+        return configure(None, OBJECTS | settings)[0].scale
+
+    assert (scale(), scale(env=Tiring()), scale(env=Tiring(), scale=1)) == (1, 300, 1)
+
+
+def test_another_learner_gets_a_task_that_has_no_way_to_change_its_time_limit():
+    pytest.importorskip("gymnax")
+    env, params = hybrid_jax.make_gymnax(**OBJECTS, llm=Expert(TRUE_RULES))
+    key, short = jax.random.key(0), params.replace(max_steps_in_episode=1)
+    state = env.reset(key, params)[1]
+    assert [env.step(key, state, 0, each)[4] for each in (params, short)] == [False, True]
+    assert params.knobs.horizon == 1
+    with pytest.raises(ValueError, match="end after 60 steps"):
+        env.reset(key, params.replace(max_steps_in_episode=61))

@@ -177,7 +177,7 @@ def load_farama_task(env: Any, layouts: int, held_out: int, replays: bool) -> Fa
         _check_seeded(env)
         episodes = replay.record(env, seeds)
         task = _replayed(env, list(_families_to_try(env, episodes)), seeds, episodes)
-        task.source.replayed.add(type(env))
+        task.source.replayed.add(_class_and_options(env))
         roles = task.layouts.roles[task.starts.layout[:layouts]]
         task = task.replace(family=covering(task.family, np.asarray(roles)))
     else:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8, UInt16
 from hybrid_envs.minigrid import cells, endings, rules
 from hybrid_envs.minigrid.encodings import ENCODINGS, Encoding
 from hybrid_envs.minigrid.families import Family
+from hybrid_envs.minigrid.readable import ReadableWorld
 from hybrid_envs.minigrid.view import once, view
 from hybrid_envs.minigrid.world import Layouts, World, carried, contents, thing_in_role
 from hybrid_envs.task import Discrete, Outcome, Task
@@ -92,6 +93,9 @@ class GridTask(Task):
     def features(self, observation: Any) -> Float[Array, "*batch plane column row"]:
         planes, width = self.encoding.unpack(observation), self.layouts.size.view
         return planes.reshape(*planes.shape[:-1], width, width)
+
+    def own_state(self, state: Any) -> Any:
+        return ReadableWorld(**vars(state), size=self.layouts.size)
 
     def with_time_limit(self, steps: Int[Array, ""] | int) -> "GridTask":
         return self.replace(time_limit=steps)
