@@ -83,10 +83,7 @@ class Adviser:
                 break
             stalled = names.milestones[row]
             try:
-                steps = [
-                    *(read_plan(self.asker.ask(self.request(knowledge, stalled))) or []),
-                    stalled,
-                ]
+                reply = self.asker.ask(self.request(knowledge, stalled))
             except Exception as error:  # whatever a model of the user's own raises
                 self.messages.append(
                     f"the LLM gave no new plan for {one_line(stalled)!r}, so training goes on with "
@@ -94,6 +91,7 @@ class Adviser:
                 )
                 warnings.warn(self.messages[-1], stacklevel=2)
                 break
+            steps = [*(read_plan(reply) or []), stalled]
             advice[row] = np.isin(names.milestones, steps[: steps.index(stalled) + 1])
         return advice
 

@@ -102,7 +102,8 @@ class Believing(Guided):
         to_do = self._to_do(memory)[plan]
         is_open = to_do & ~memory.shelved[plan]
         worth_it = blocks | (is_open & recipes.within_reach(self.recipes, memory.sight)[plan])
-        return jnp.argmax(4 * worth_it + 2 * (is_open & ~worth_it) + (to_do & ~worth_it))
+        # Failing that, the first that has not been passed over, and then the first of any.
+        return jnp.argmax(jnp.where(worth_it, 3, jnp.where(is_open, 2, to_do)))
 
     def _with_job(self, standing: Standing, trust: Any) -> Standing:
         """`standing` with the job and the potential that its memory and pointer imply."""
@@ -121,6 +122,7 @@ class Believing(Guided):
     def caption(self, env: Any, progress: Standing) -> tuple[Int[Array, ""], Caption]:
         """The job, and how far its place is in the units of the guide's columns."""
         sight, tables = progress.memory.sight, self.recipes
+        # A last, unmarked place at distance −1 is the farthest only if the job has no other.
         its_places = jnp.append(jnp.where(tables.places[progress.job], sight.distances, -2), -1)
         distance = jnp.maximum(its_places.max(), 0)
         in_sight = jnp.isfinite(distance)

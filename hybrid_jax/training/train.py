@@ -197,9 +197,8 @@ def _train(
         guided, oracle_quality = with_trained_oracle(config, guided)
         runner = Runner(Program.of(config, guided, parts.network), config)
         runner.compile()
-        runner.placement.anyone(
-            [True]
-        )  # every process has looked at the folder before one writes to it
+        # Every process has looked at the folder before one writes to it.
+        runner.placement.anyone([True])
         if folder and is_first:
             stack.enter_context(_writing(folder, config, seen))
             folder.start(config, objects, task_record_of(guided), recording)
