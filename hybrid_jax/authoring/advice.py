@@ -70,6 +70,11 @@ class Adviser:
     llm: LLM
     messages: list[str] = dataclasses.field(default_factory=list)
 
+    @property
+    def calls(self) -> int:
+        """How many requests the model has answered."""
+        return self.asker.calls + self.asker.probes if "asker" in vars(self) else 0
+
     @functools.cached_property
     def asker(self) -> Asker:
         """Made on the first stall, since making it calls the server, which may be down."""

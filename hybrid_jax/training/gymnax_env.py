@@ -75,7 +75,8 @@ class GuidedEnv(environment.Environment):
 
     def reset(self, key: PRNGKeyArray, params: GuidedParams | None = None) -> tuple:
         if params is not None:  # while its limit may still be a number, and can be refused
-            self._guided.guided.task.with_time_limit(params.max_steps_in_episode)
+            with_limit = with_standard_settings(self._guided.guided.task.with_time_limit)
+            with_limit(params.max_steps_in_episode)
         return with_standard_settings(super().reset)(typed_key(key), params)
 
     def step(

@@ -185,6 +185,7 @@ def _train(
     if llm and jax.process_count() > 1:
         raise InputError("several processes cannot share an llm; precompute a guide for them")
     guided, recording = assemble(config, parts, resumed and resumed.recording, quiet=quiet)
+    llm_calls = Asker.calls_in_process - calls_before  # for the guide; a callback's are not ours
     adviser, repairer = Adviser(llm) if llm else None, None
     if config.repair and isinstance(guided, Believing) and isinstance(recording, BeliefRecording):
         repairer = Repairer(first_beliefs(recording, guided.names), lanes_of(config), adviser)
@@ -208,7 +209,7 @@ def _train(
         summary = _results(config, finished) | {
             "guide": recording and recording.sources,
             "oracle": oracle_quality,
-            "llm_calls": Asker.calls_in_process - calls_before,
+            "llm_calls": llm_calls + (adviser.calls if adviser else 0),
             "compile_seconds": runner.compile_seconds,
             "warnings": erased + finished.lost_history + health.messages + unadvised,
         }
