@@ -183,7 +183,6 @@ class Study:
             "SmolLM3-3B with repair, 1M": fresh(million, 8),
             "SmolLM3-3B with repair, 2.5M": fresh(million | {"steps": 2_500_000}, 4),
             "Repair from blank beliefs, 1M": fresh(million | {"plans": "blank"}, 4),
-            "Plain PPO, 1M": fresh(million | {"method": "ppo", "gamma": 0.93}, 4),
         }
         rows, rates = [], {}
         for name, folders in self.train("standard", groups).items():

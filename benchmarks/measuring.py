@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 class Process:
     """A command, with no cache unless it is given one. `cores` limits it to that many."""
 
-    def __init__(self, command, cache=None, cores=None):
+    def __init__(self, command, cache=None, cores=None, variables=()):
         self.empty, self.errors = tempfile.TemporaryDirectory(), tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
@@ -25,7 +25,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
-            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name)},
+            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name), **dict(variables)},
             preexec_fn=cores
             and (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])),
         )
@@ -55,10 +55,10 @@ class Process:
         return {"seconds": seconds, "memory": usage.ru_maxrss / 1e6}
 
 
-def contender(name, cache=None, cores=None, python=sys.executable, **settings):
+def contender(name, cache=None, cores=None, python=sys.executable, variables=(), **settings):
     """A function that starts the contender."""
     command = [python, ROOT / "benchmarks/contenders" / f"{name}.py", json.dumps(settings)]
-    return functools.partial(Process, command, cache, cores)
+    return functools.partial(Process, command, cache, cores, variables)
 
 
 def once(start):
@@ -68,14 +68,15 @@ def once(start):
     return result
 
 
-def race(starts, rounds):
+def race(starts, rounds, compile_together=False):
     """Each contender's first result, with its median rate over `rounds` more.
 
     They take turns, so a machine whose speed drifts treats all alike.
     """
-    processes, results = {}, {}
+    processes = {name: start() for name, start in starts.items()} if compile_together else {}
+    results = {}
     for name, start in starts.items():
-        processes[name] = start()
+        processes[name] = processes.get(name) or start()
         results[name] = processes[name].result()
     rates = [{name: p.again()["rate"] for name, p in processes.items()} for _ in range(rounds)]
     for name, process in processes.items():

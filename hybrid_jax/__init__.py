@@ -11,6 +11,7 @@ _HOMES = {
     "connect": "language.clients",
     "evaluate": "analysis.evaluation",
     "load_agent": "analysis.agent",
+    "load_policy": "analysis.policy",
     "make_gymnax": "training.gymnax_env",
     "make_train": "training.pure",
     "precompute": "authoring.precomputing",

@@ -13,7 +13,7 @@ from hybrid_envs.captions import Captioner
 from hybrid_envs.facts import Facts, Names
 from hybrid_envs.planning import Agenda
 from hybrid_envs.sampling import checked_span
-from hybrid_envs.task import Box
+from hybrid_envs.spaces import Box
 from hybrid_jax import tasks
 from hybrid_jax.authoring import belief_controls, controls
 from hybrid_jax.authoring.belief_recording import BeliefRecording
@@ -24,15 +24,17 @@ from hybrid_jax.authoring.interview import ask_beliefs
 from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
 from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.config import SWEEPABLE, Config
-from hybrid_jax.conflicts import check_all_count, check_objects, overridden
+from hybrid_jax.conflicts import check_all_count, check_objects, inherited, overridden
 from hybrid_jax.errors import InputError, unknown
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.guidance.searching import Searching
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import connect
 from hybrid_jax.language.llm import LLM
+from hybrid_jax.storage.folder import RunFolder
 
 FACTS_SPAN = "facts_span"  # its key in a run's record of the task
 
@@ -100,8 +102,9 @@ def configure(
     options = Config(**settings)
     given = overridden(base, options)
     check_objects(objects, options)
+    earlier = None if stored or not given.start_from else RunFolder(given.start_from).config
     if objects.get("env") is None and ("env" in given.given or not stored):
-        objects["env"] = given.env
+        objects["env"] = earlier.env if earlier and "env" not in given.given else given.env
     parts = parts_of(objects, stored)
     given = given.replace(env=tasks.name_of(parts.env)) if parts.env else given
     if stored:
@@ -109,9 +112,11 @@ def configure(
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
     assert parts.env is not None
-    filled = tasks.with_defaults(given, parts.env, parts.captioner)
+    first = inherited(earlier, given) if earlier else {}
+    first |= {} if parts.network is None else {"memory": 0}  # it has its own, or none
+    filled = tasks.with_defaults(given, parts.env, parts.captioner, first)
     check_all_count(filled, objects, tasks.facts_of(parts.env, parts.captioner) is not None)
-    is_scale_open = filled.warms_up and "scale" not in {*given.given, *(given.sweep or ())}
+    is_scale_open = filled.warms_up and "scale" not in {*first, *given.given, *(given.sweep or ())}
     if isinstance(parts.captioner, Facts) and is_scale_open and not filled.goal:
         filled = tasks.with_fitting_scale(filled, parts.env, parts.captioner)
     return filled, parts
@@ -197,13 +202,14 @@ def assemble(
         calibrate = recording.is_calibrated(config.calibrate)
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
-    return Guided(task, jax.device_put(guide), oracle, captioner, form), recording
+    kind = Searching if guide and getattr(captioner, "guess_count", 1) > 1 else Guided
+    return kind(task, jax.device_put(guide), oracle, captioner, form), recording
 
 
-def task_record_of(guided: Guided) -> dict[str, Any]:
+def task_record_of(config: Config, guided: Guided) -> dict[str, Any]:
     """What `assemble` measured of a task, which a run folder keeps."""
     measured = {FACTS_SPAN: float(guided.recipes.span)} if isinstance(guided, Believing) else {}
-    return tasks.record_of(guided.task, guided.captioner) | measured
+    return tasks.record_of(config, guided.task, guided.captioner) | measured
 
 
 def with_trained_oracle(config: Config, guided: Guided) -> tuple[Guided, dict[str, float] | None]:

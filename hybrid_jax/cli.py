@@ -15,7 +15,7 @@ from hybrid_jax.errors import InputError, LLMError, TrainingError, one_line, unk
 
 CERTIFY_SETTINGS = (
     *("env", "goal", "guide", "plans", "scores", "calibrate", "distance", "oracle", "period"),
-    *("budget", "shaping", "scale", "gamma", "seed", "layouts"),
+    *("budget", "shaping", "scale", "gamma", "seed", "layouts", "standalone"),
 )
 
 
@@ -149,7 +149,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     evaluate.add_argument(
         "--episodes", type=_number(int, 1, 10**5), help="per seed (default: as in the run)"
     )
-    evaluate.add_argument("--env", help="MODULE:ID, if a module of yours registers the run's task")
+    evaluate.add_argument(
+        "--env", help="another task to play, or MODULE:ID if a module of yours registers the run's"
+    )
     evaluate.add_argument("--gif", type=_path, help="also film the first seed into this file")
 
     report.add_argument(

@@ -23,11 +23,17 @@ def _say(*lines: str) -> None:
 
 def _print_lanes(results: dict[str, Any]) -> None:
     """Prints a line for each seed at each point of the sweep. A task may have no success."""
+
+    def line(means: dict[str, Any], i: int) -> str:
+        success = f"success {means['success'][i]:.1%}, " if means["success"] else ""
+        return (
+            f"{success}return {means['return'][i]:.4g}, {means['length'][i]:.1f} steps an episode"
+        )
+
     for i, lane in enumerate(results["lanes"]):
         label = ", ".join(f"{name} {value}" for name, value in lane.items())
-        success = f"success {results['success'][i]:.1%}, " if results["success"] else ""
-        value, length = results["return"][i], results["length"][i]
-        _say(f"  {label}: {success}return {value:.4g}, {length:.1f} steps an episode")
+        _say(f"  {label}: {line(results, i)}")
+        _say(*(f"    {task}: {line(own, i)}" for task, own in results.get("by_task", {}).items()))
     if milestones := results.get("milestones"):
         scores = ", ".join(f"{score:.1f}" for score in results["crafter_score"])
         _say(f"Crafter score: {scores}", "Episodes that reach each milestone, over all seeds:")
@@ -69,7 +75,10 @@ def train(
     if guide := summary["guide"]:
         model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""
         _say(f"Guide: plans {guide['plans']}, scores {guide['scores']}{model}")
-        print(f"Subgoal advances per episode: {summary['advances_per_episode']:.2f}")
+        if (advances := summary["advances_per_episode"]) is None:
+            print("It was used in training only.")
+        else:
+            print(f"Subgoal advances per episode: {advances:.2f}")
     if plans := summary.get("final_plans"):
         _say(f"The first seed's plan, after {summary['repairs'][0]} repairs:")
         _say(*(f"  {step}" for step in plans[0]))
@@ -130,9 +139,9 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
     if as_json:
         print(json.dumps(results, indent=1))
         return
-    _say(
-        f"{results['env']} after {results['steps']:,} steps, {results['episodes']} episodes a seed"
-    )
+    steps = f"{results['steps']:,} steps"
+    steps += f" on {results['trained_on']}" if "trained_on" in results else ""
+    _say(f"{results['env']} after {steps}, {results['episodes']} episodes a seed")
     _print_lanes(results)
 
 

@@ -29,6 +29,7 @@ SWEEPABLE = (
     "least_chance",
     "value_weight",
     "max_grad_norm",
+    "reward_gain",
 )
 GUIDE_SETTINGS = (  # those that plain PPO has no use for
     *("guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
@@ -42,6 +43,7 @@ GUIDE_SETTINGS = (  # those that plain PPO has no use for
         "manual",
         "pace",
         "repair",
+        "stall_limit",
     ),
 )
 
@@ -61,15 +63,20 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     """
 
     env: Text = _setting(
-        "MiniGrid-DoorKey-6x6-v0", "the task's id, or MODULE:ID if that module registers it"
+        "MiniGrid-DoorKey-6x6-v0",
+        "the task's id, or several with commas; MODULE:ID if that module registers it",
     )
     goal: Maybe[Text] = _setting(None, "a milestone of the task, to be its only reward and its end")
     method: Choice[Literal["hybrid", "ppo"]] = _setting(
         "hybrid", "with a guide, or plain PPO; a task with no captioner gets plain PPO"
     )
+    standalone: Flag = _setting(
+        False, "the policy sees only the task's own observation, and is evaluated with no guide"
+    )
     steps: Maybe[Whole] = _setting(
         None, "environment steps per seed; by default, the task's budget", 1, 2e9
     )
+    start_from: Maybe[Text] = _setting(None, "a run folder, whose weights to train on from")
     label: Maybe[Text] = _setting(None, "the name of this run's method in reports")
     seeds: Whole = _setting(1, "how many seeds to train", 1, 4096)
     seed: Whole = _setting(0, "the first seed", 0, 2e9)
@@ -118,16 +125,23 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
         0,
         1,
     )
+    stall_limit: Whole = _setting(
+        0, "cut a training episode off after this many steps with no new best Φ; 0 is never", 0, 1e6
+    )
 
-    observation: Choice[Literal["planes", "symbolic", "own"]] = _setting(
+    observation: Choice[Literal["planes", "symbolic", "full", "own"]] = _setting(
         "planes", "how a grid's view is encoded, or the task's own observation"
     )
     scale_observations: Flag = _setting(False, "standardise each feature by its running moments")
     scale_rewards: Flag = _setting(False, "divide rewards by the running deviation of returns")
+    reward_gain: Real = _setting(
+        1.0, "the learner multiplies rewards by this, so that its critic fits small ones", 1e-3, 1e3
+    )
     embedding_size: Whole = _setting(16, "principal components kept of subgoal embeddings", 0, 384)
     show_facts: Flag = _setting(False, "a control: show the caption's facts to the policy")
     hidden: Widths = _setting((64, 64), "layer widths of the actor and of the critic")
     shared: Flag = _setting(True, "the actor and the critic share those layers")
+    memory: Whole = _setting(0, "the width of what the network remembers; 0 is nothing", 0, 4096)
 
     envs: Whole = _setting(64, "environments per seed", 1, 1e6)
     rollout: Whole = _setting(8, "steps in each environment per update", 1, 1e6)

@@ -7,9 +7,40 @@ from hybrid_jax.config import GUIDE_SETTINGS, SETTINGS, Config
 from hybrid_jax.errors import InputError
 
 # For each Python object, the settings whose work it takes over.
-REPLACED = {"network": ("hidden", "shared"), "planner": ("plans",), "scorer": ("scores",)}
+REPLACED = {"network": ("hidden", "shared", "memory"), "planner": ("plans",), "scorer": ("scores",)}
 # Flags say which milestone is done and which is to do, and beliefs make the plans.
 NOT_WITH_FACTS = ("oracle", "planner", "embedder", "embedding_size")
+OF_THE_PROBLEM = ("env", "goal", "method", "shaping")
+# These shape a network and what it reads.
+OF_THE_NETWORK = (
+    *("standalone", "observation", "scale_observations", "hidden", "shared", "memory"),
+    *("embedding_size", "show_facts"),
+)
+
+
+def inherited(earlier: Config, options: Config) -> dict[str, Any]:
+    """The defaults of a run that starts from the weights of an `earlier` one.
+
+    On the same task and with the same method, those are its settings. Otherwise they are the ones
+    that its network needs.
+    """
+    for name in OF_THE_NETWORK:
+        if options.given.get(name, own := getattr(earlier, name)) != own:
+            raise InputError(
+                f"{options.start_from} has {name}: {own}, which its weights need; leave that out"
+            )
+    now = earlier.model_copy(update=options.given)
+    if all(getattr(now, name) == getattr(earlier, name) for name in OF_THE_PROBLEM):
+        kept = SETTINGS.keys() - {"label", "start_from"}
+    else:
+        kept = {
+            *OF_THE_NETWORK,
+            "seed",
+            "seeds",
+            "sweep",
+            *([] if earlier.standalone else ["method"]),
+        }
+    return {name: getattr(earlier, name) for name in kept}
 
 
 def overridden(base: Config, options: Config) -> Config:
@@ -52,6 +83,10 @@ def check_all_count(config: Config, objects: Mapping[str, Any], has_facts: bool)
     elif config.repair or config.plans in ("blank", "words"):
         asked = "repair" if config.repair else f"plans: {config.plans}"
         raise InputError(f"{asked} works on beliefs, so it needs Facts as the captioner")
+    if config.standalone:
+        refuse_unused("a policy that stands alone", changed, ["show_facts"])
+        if config.oracle != "mlp":
+            refuse_unused("a policy that stands alone", changed, ["embedding_size", "embedder"])
     if config.shaping == "off":
         refuse_unused("shaping: off", changed, ["scale"])
     if config.first_horizon == 1 and "horizon" not in swept:

@@ -33,22 +33,45 @@ OFF_THE_GRID = {
 
 # The best step to work on depends on what is in sight, so it is chosen anew at every step.
 WITH_FACTS = {"repair": True, "period": 1, "budget": 50}
-# Plans from beliefs are long, and may be wrong for a while.
-SHAPING_WITH_FACTS = {"pace": "evidence", "horizon": 0.9, "patience": 0.25}
+# For plans from beliefs, which are long and may be wrong for a while, and for searches.
+PATIENT_WARM_UP = {"pace": "evidence", "horizon": 0.9, "patience": 0.25}
 # Distances judge every step, so a short trace and bold steps do best. A grid has its own.
 WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
 
+STANDALONE = {"memory": 64}
+STANDALONE_BUDGET = 3  # times the task's
+# A policy that has to search needs to look further ahead, and can get stuck far from its goal.
+# Each step then earns little, and a critic has to resolve that.
+GUIDING_A_SEARCH = {
+    "gamma": 0.995,
+    "stall_limit": 200,
+    "reward_gain": 10,
+    "value_weight": 1,
+    "learning_rate": 2.5e-3,
+    "entropy": 0.01,
+    "least_chance": 0.003,
+}
 
-def defaults_for(is_grid: bool, method: str) -> dict[str, Any]:
-    own = OFF_THE_GRID if not is_grid else PLAIN_PPO_ON_A_GRID if method == "ppo" else {}
-    return {"steps": STEPS, "method": method, **own}
+
+def _with_a_warm_up(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """As many of a warm-up's `defaults` as have a use beside the `given` settings."""
+    if given.get("shaping", "invariant") != "invariant":
+        return {}
+    return {**defaults, "pace": "clock"} if given.get("horizon") == 1 else dict(defaults)
+
+
+def defaults_for(is_grid: bool, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those for the `given` method, and for a policy that stands alone if that is asked for."""
+    is_guided = given["method"] == "hybrid"
+    own = OFF_THE_GRID if not is_grid else {} if is_guided else PLAIN_PPO_ON_A_GRID
+    if given.get("standalone"):
+        own = own | STANDALONE
+        if is_grid and is_guided:
+            own = own | GUIDING_A_SEARCH | _with_a_warm_up(given, PATIENT_WARM_UP)
+    return {"steps": STEPS, "method": given["method"], **own}
 
 
 def defaults_with_facts(given: Mapping[str, Any], distances_teach: bool) -> dict[str, Any]:
     """The further defaults of a run that is guided through `Facts`."""
-    if given.get("shaping", "invariant") != "invariant":
-        return WITH_FACTS
-    no_warm_up = {"pace": "clock"} if given.get("horizon") == 1 else {}
-    return (
-        WITH_FACTS | SHAPING_WITH_FACTS | no_warm_up | (WITH_DISTANCES if distances_teach else {})
-    )
+    warm_up = _with_a_warm_up(given, PATIENT_WARM_UP)
+    return WITH_FACTS | warm_up | (WITH_DISTANCES if warm_up and distances_teach else {})

@@ -66,6 +66,17 @@ def run(tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def alone(tmp_path_factory):
+    """The folder of a finished run of two seeds that stand alone, on DoorKey-5x5."""
+    import hybrid_jax
+    from support import ALONE
+
+    out = tmp_path_factory.mktemp("runs") / "alone"
+    hybrid_jax.train(**ALONE, out=out, quiet=True)
+    return out
+
+
 @pytest.fixture
 def server():
     from scripted_server import serve

@@ -45,3 +45,21 @@ class Corridor(hybrid_envs.Task):
 
     def rewind(self, state):
         return state | {"time": jnp.int32(-1)}
+
+
+class Cue(hybrid_envs.Task):
+    """Shows one of two sides on the first step only. Choosing that side on the last step wins."""
+
+    action_space, max_steps = hybrid_envs.Discrete(2), 6
+
+    def reset(self, key):
+        return {"side": jax.random.randint(key, (), 0, 2), "time": jnp.int32(0)}
+
+    def step(self, state, action, key):
+        ends = state["time"] + 1 == self.max_steps
+        won = ends & (action == state["side"])
+        return state | {"time": state["time"] + 1}, hybrid_envs.Outcome(1.0 * won, ends, ends, won)
+
+    def observe(self, state):
+        cue = (state["time"] == 0) * (2 * state["side"] - 1)
+        return {"cue": cue, "clock": (state["time"] / self.max_steps, state["time"] == 5)}

@@ -76,7 +76,10 @@ def rejax_ppo(env, steps, envs, rollout, minibatches, epochs, learning_rate, che
 if __name__ == "__main__":
     settings = {"checks": 1} | json.loads(sys.argv[1])
     build = {"navix": navix_ppo, "rejax": rejax_ppo}[settings.pop("peer")]
+    seeds = settings.pop("seeds", 1)
     train, key = build(make_env(settings.pop("env")), **settings), jax.random.PRNGKey(0)
+    if seeds > 1:
+        train, key = jax.vmap(train), jax.random.split(key, seeds)
     began = time.perf_counter()
     compiled = jax.jit(train).lower(key).compile()
     compile_seconds = time.perf_counter() - began
@@ -84,7 +87,7 @@ if __name__ == "__main__":
         began = time.perf_counter()
         _, success = jax.block_until_ready(compiled(key))
         seconds, solved = time.perf_counter() - began, np.flatnonzero(success >= 0.95)
-        result = {"rate": settings["steps"] / seconds, "compile": compile_seconds}
+        result = {"rate": seeds * settings["steps"] / seconds, "compile": compile_seconds}
         # How long the run went on after it first solved the task; that is not held against it.
         result["spare"] = seconds * (1 - (solved[0] + 1) / len(success)) if len(solved) else None
         print(json.dumps(result | {"success": float(np.nan_to_num(success).max())}), flush=True)

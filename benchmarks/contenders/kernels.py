@@ -40,9 +40,9 @@ def ours():
     )
 
     def run(env, key):
-        uniform = jnp.zeros((ENVS, 7)), jnp.zeros(ENVS)
+        uniform = jnp.zeros((ENVS, 7)), jnp.zeros(ENVS), None
         first, noise = take(env.pool, slice(ENVS)), Noise.draw(key, (STEPS, ENVS))
-        return rollout(env, lambda _: uniform, first, noise, act)[1].observation
+        return rollout(env, lambda *_: uniform, first, None, noise, act)[1].observation
 
     arguments = env.replace(pool=pool), jax.random.PRNGKey(0)
     return timer(ENVS * STEPS, run, *arguments, options=compiler_options(2))

@@ -5,10 +5,10 @@ from typing import Any
 
 # Loaded on first use, so that the protocols can be imported without any simulator.
 _HOMES = {
-    "Box": "task",
+    "Box": "spaces",
     "Caption": "captions",
     "Checklist": "checklist",
-    "Discrete": "task",
+    "Discrete": "spaces",
     "Facts": "facts",
     "IDS": "minigrid.ids",
     "Outcome": "task",

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, Real
+from jaxtyping import Array, Bool, Float, Int, Real
 
 from hybrid_envs.errors import TaskError
 from hybrid_envs.planning import Agenda
@@ -62,3 +62,23 @@ class Captioner(Protocol):
 
     def situation(self, task: Task, state: Any) -> Int[Array, ""]:
         """The key of `agenda().cases` that describes `state`."""
+
+
+class Guesses(NamedTuple):
+    """Where the thing that the plan is about may be, for all that a policy can know."""
+
+    ruled_out: Bool[Array, "guess"]  # the right one never is
+    weights: Float[Array, "guess"]  # those of one place add up to 1
+
+
+class Searcher(Captioner, Protocol):
+    """A captioner that can also caption a state as if the thing sought were elsewhere."""
+
+    @property
+    def guess_count(self) -> int:
+        """With 1, there is nothing to search for, and the methods below are not called."""
+
+    def guesses(self, task: Task, state: Any) -> Guesses: ...
+
+    def as_guessed(self, state: Any, guess: Int[Array, ""]) -> Any:
+        """The state to caption under the guess with this number."""

@@ -11,7 +11,8 @@ from hybrid_envs.captions import Captioner, check_caption
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.facts import Facts
 from hybrid_envs.planning import workable_plans
-from hybrid_envs.task import Box, Discrete, Outcome, Task
+from hybrid_envs.spaces import Box, Discrete
+from hybrid_envs.task import Outcome, Task
 
 EPISODES, MOST_STEPS = 16, 2000  # played at random by `check_values`
 _KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)

@@ -14,6 +14,7 @@ UNCHANGED = (
     *("action_space", "max_steps", "reset", "first_states", "rewind", "scene_of", "own_state"),
     *("observe", "observe_seeking", "features", "observes_flags", "mark_of", "milestones"),
     *("milestone_names", "action_names", "describe", "painter", "original", "mirror"),
+    "interface",
 )
 
 

@@ -5,7 +5,7 @@ import difflib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -16,11 +16,16 @@ from hybrid_envs.adapters.gymnax_task import load_gymnax_task
 from hybrid_envs.captions import Captioner
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.facts import Facts
+from hybrid_envs.interface import Arrays, Interface
 from hybrid_envs.jax_settings import with_standard_settings
 from hybrid_envs.minigrid import farama
 from hybrid_envs.minigrid.building import is_tested, load_farama_task
+from hybrid_envs.minigrid.encodings import ENCODINGS
+from hybrid_envs.minigrid.full_view import FULL
 from hybrid_envs.minigrid.ids import BUDGETS
+from hybrid_envs.minigrid.interface import GridInterface
 from hybrid_envs.sampling import checked_span
+from hybrid_envs.sources import MOST_TASKS, Source, mixed
 from hybrid_envs.task import Task
 
 LAYOUTS = 2048  # a grid task's pool, unless another size is asked for
@@ -40,33 +45,13 @@ CRAFTAX_SETTINGS = {
     "learning_rate": 2e-3,
 }
 
-type Loader = Callable[[int, int, str], Task]  # (pool size, held-out states, observation) -> task
-
-
-@dataclasses.dataclass(frozen=True)
-class Source:
-    """A task that has been recognised. Loading it, which may take seconds, is still to come."""
-
-    env_id: str | None  # None if only the object gives it back
-    env: Any
-    load: Loader
-    is_grid: bool = False
-    is_tested: bool = False  # a built-in task, which needs no check and no pool to be read
-    # For a task that the user wrote or set up: the objects and values that tell it from others.
-    identity: tuple[Any, ...] = ()
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # that it implies
-    facts: Facts | None = None  # for a task that comes with them
-    observations: tuple[str, ...] = ("own",)  # that a task other than a grid can give
-
-    @property
-    def name(self) -> str:
-        return self.env_id or type(self.env).__name__
-
 
 def find(env: Any) -> Source:
     """Recognises an id by the registry that holds it, and an object by its class."""
+    if isinstance(env, tuple | list) and env and all(isinstance(each, str) for each in env):
+        env = ",".join(env)
     if isinstance(env, str):
-        return _by_id(env)
+        return _several(env) if "," in env else _by_id(env)
     if isinstance(env, Task):
         return Source(None, env, lambda *_: env, identity=(env,))
     if isinstance(env, gymnasium.Env):
@@ -84,6 +69,13 @@ def find(env: Any) -> Source:
         "env has to be an id, a MiniGridEnv, a navix or gymnax environment, or a "
         f"hybrid_envs.Task, not a {type(env).__name__}"
     )
+
+
+def _several(text: str) -> Source:
+    ids = [each.strip() for each in text.split(",")]
+    if not all(ids) or len(set(ids)) < len(ids) or len(ids) > MOST_TASKS:
+        raise TaskError(f"give up to {MOST_TASKS} different ids, with a comma between each two")
+    return mixed([_by_id(each) for each in ids])
 
 
 def _by_id(text: str) -> Source:
@@ -128,16 +120,21 @@ def _farama(env: Any, env_id: str | None) -> Source:
     own = env if env_id else farama.private_copy(env)
 
     def load(layouts: int, held_out: int, observation: str) -> Task:
-        if observation == "own":
-            raise TaskError("MiniGrid's own image is `observation: symbolic`")
         task = load_farama_task(own, layouts, held_out, replays=not tested)
-        return jax.device_put(task.replace(observation=observation))
+        return jax.device_put(task.observing(observation))
 
     budget = BUDGETS.get(env.spec.id) if env.spec and is_tested(env) else None
     settings = {"steps": budget} if budget else {}
     identity = () if tested else (own, farama.layouts_digest(own))
     return Source(
-        env_id, env, load, is_grid=True, is_tested=tested, identity=identity, settings=settings
+        env_id,
+        env,
+        load,
+        is_grid=True,
+        is_tested=tested,
+        identity=identity,
+        settings=settings,
+        observations=(FULL, *ENCODINGS),
     )
 
 
@@ -171,7 +168,15 @@ def _navix(env: Any, env_id: str | None) -> Source:
         return navix_task.load_navix_task(env, layouts, held_out, observation)
 
     identity = () if env_id and _is_from("navix", env) else (env,)
-    return Source(env_id, env, load, is_grid=True, identity=identity, settings=settings)
+    return Source(
+        env_id,
+        env,
+        load,
+        is_grid=True,
+        identity=identity,
+        settings=settings,
+        observations=("own", *ENCODINGS),
+    )
 
 
 def _gymnax(env: Any, params: Any, env_id: str | None = None) -> Source:
@@ -204,6 +209,11 @@ def _craftax(env: Any = None, params: Any = None) -> Source:
     return (
         source if env is None else dataclasses.replace(source, env_id=None, identity=(env, params))
     )
+
+
+def recorded_interface(record: Mapping[str, Any]) -> Interface:
+    """The interface that has this `Interface.record`."""
+    return Arrays(record) if record["kind"] == "arrays" else GridInterface(record["width"], FULL)
 
 
 @with_standard_settings

@@ -1,6 +1,5 @@
 """What the library needs of a task: a reset, a step, an observation and an action space."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -12,6 +11,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from hybrid_envs.errors import TaskError
+from hybrid_envs.interface import Interface, as_arrays
+from hybrid_envs.spaces import Box, Discrete
 
 EVALUATION_SEED = 1_000_000_000  # a pool resets with seeds 0, 1, ...; evaluation from here on
 LONGEST_EPISODE = 100_000  # steps, for a task that does not end at its own `max_steps`
@@ -19,38 +20,6 @@ _NO_ORIGINAL = (
     "agents need one of Farama's MiniGrid environments or a subclass of one, "
     "and GIFs need that, Craftax or a task with a painter"
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class Discrete:
-    """The actions 0 to `count` − 1."""
-
-    count: int
-
-    def sample(self, key: PRNGKeyArray) -> Int[Array, ""]:
-        return jax.random.randint(key, (), 0, self.count)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Box:
-    """Arrays of real numbers between `low` and `high`, which have the action's shape."""
-
-    low: Any
-    high: Any
-
-    def sample(self, key: PRNGKeyArray) -> Float[Array, "..."]:
-        centre, radius = self.centre_and_radius()
-        return self.clip(centre + radius * jax.random.uniform(key, centre.shape, minval=-1))
-
-    def clip(self, action: Float[Array, "..."]) -> Float[Array, "..."]:
-        return jnp.clip(action, jnp.asarray(self.low), jnp.asarray(self.high))
-
-    def centre_and_radius(self) -> tuple[np.ndarray, np.ndarray]:
-        """A number that lacks a bound has radius 1, around the value nearest to 0."""
-        low, high = np.broadcast_arrays(np.float32(self.low), np.float32(self.high))
-        bounded, nearest = (low > -1e30) & (high < 1e30), np.clip(0, low, high)
-        low, high = np.where(bounded, low, nearest - 1), np.where(bounded, high, nearest + 1)
-        return (low + high) / 2, (high - low) / 2
 
 
 class Outcome(NamedTuple):
@@ -148,6 +117,15 @@ class Task(struct.PyTreeNode):
         """By name, whether the episode has achieved each thing that a run should count."""
         return {}
 
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        """For several tasks in one, the name of each. Results are then also given for each."""
+        return ()
+
+    def part(self, state: Any) -> Int[Array, ""]:
+        """The number of the one that `state` is of."""
+        raise NotImplementedError
+
     def with_goal(self, milestone: str) -> "Task":
         """The task in which that milestone is the only reward, and ends the episode."""
         raise TaskError("this task has no milestones to choose a goal from; name them with Facts")
@@ -216,6 +194,12 @@ class Task(struct.PyTreeNode):
     def painter(self) -> Callable[[Any], Float[Array, "row column 3"]] | None:
         """A pure JAX function from a state to its picture, from 0 to 255, if the task has one."""
         return None
+
+    def interface(self) -> Interface:
+        """How a trained policy reads the environment's own observations, with no state at hand."""
+        example = jax.eval_shape(lambda key: self.observe(self.reset(key)), jax.random.PRNGKey(0))
+        interface = Interface(example, self.action_space, self.features)
+        return as_arrays(interface) if type(self).features is Task.features else interface
 
     def original(self) -> Any:
         """A new copy of the Gymnasium environment that this task reproduces."""

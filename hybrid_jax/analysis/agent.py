@@ -9,13 +9,12 @@ import numpy as np
 from hybrid_envs.task import Mirror, Task
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
-from hybrid_jax.guidance.environment import observe
 from hybrid_jax.guidance.guided import Augmented, ShapingSettings
 from hybrid_jax.guidance.pointer import Progress
 from hybrid_jax.ppo.rollout import take
-from hybrid_jax.training.lanes import sweep_points
+from hybrid_jax.training.lanes import lane_of
 from hybrid_jax.training.program import Program
-from hybrid_jax.training.restoring import Restored, restore
+from hybrid_jax.training.restoring import FEW_EPISODES, Restored, restore
 from hybrid_jax.training.schedule import at_the_end, traced_settings
 
 MISUSE = "call agent.reset(env) after env.reset(), and agent.act(env) at every step"
@@ -28,18 +27,22 @@ def _look(
     params: Any,
     settings: ShapingSettings,
     now: Any,
-    progress: Progress | None,
+    before: tuple[Progress | None, Any, Any] | None,
 ) -> Any:
-    """Moves the pointer for the step that led to `now`, or begins there, and asks the policy."""
+    """Moves the pointer for the step that led to `now`, or begins there, and asks the policy.
+
+    `before` is the progress, the carry and the action of the step before, if there was one.
+    """
     guided = program.env.guided.replace(task=task)
+    env, (progress, carry, action) = program.env.replace(guided=guided), before or (None,) * 3
     if progress is None:
         state = guided.begin(now)
     else:
         state = Augmented(now, guided.follow(progress, now, settings)[0])
-    seen = observe(guided, state, program.env.show_facts)
-    logits, _ = program.ppo.forward(program.env.replace(guided=guided), params, take(seen, None))
+    seen = env.observe(state, action)
+    logits, _, carry = program.ppo.forward(env, params, take(seen, None), carry)
     score = state.progress and guided.score(now, state.progress)
-    return state.progress, (logits[0], seen.phrase, score)
+    return (state.progress, carry), (logits[0], seen.phrase, score)
 
 
 class Agent:
@@ -48,7 +51,7 @@ class Agent:
     An agent follows one episode at a time. `copy.copy(agent)` gives one for another environment.
 
     Attributes:
-        subgoal: the active subgoal's text, or None for plain PPO.
+        subgoal: the active subgoal's text, or None for a policy that has no guide.
         score: the guide's score for it in the state last seen.
     """
 
@@ -70,8 +73,8 @@ class Agent:
         """Begins to follow `env`, which is refused unless it has the rules of the agent's task."""
         self.mirror = None  # so that a refusal leaves no earlier episode to act in
         self.mirror = self.task.mirror(env)
-        self._progress: Progress | None = None
-        self._observe(self.mirror, self.mirror.time(env))
+        self._action = -1  # none, until `act` is called
+        self._observe(self.mirror, self.mirror.time(env), None)
 
     @entry_point
     def act(self, env: Any) -> int:
@@ -79,12 +82,14 @@ class Agent:
         if self.mirror is None or (time := self.mirror.time(env)) - self._time not in (0, 1):
             raise InputError(MISUSE)
         if time > self._time:
-            self._observe(self.mirror, time)
-        return int(np.argmax(self._logits + self._rng.gumbel(size=self._logits.shape)))
+            self._observe(self.mirror, time, (*self._kept, np.int32(self._action)))
+        self._action = int(np.argmax(self._logits + self._rng.gumbel(size=self._logits.shape)))
+        return self._action
 
-    def _observe(self, mirror: Mirror, time: int) -> None:
-        self._progress, told = _look(
-            self._program, mirror.task, self._params, self._settings, mirror.read(), self._progress
+    def _observe(self, mirror: Mirror, time: int, before: tuple | None) -> None:
+        self._kept: tuple
+        self._kept, told = _look(
+            self._program, mirror.task, self._params, self._settings, mirror.read(), before
         )
         self._logits, phrase, score = jax.device_get(told)
         self._time: int = time
@@ -111,11 +116,6 @@ def load_agent(run: str | Path, seed: int | None = None, point: int = 0, **objec
         agent.reset(env)
         env.step(agent.act(env))
     """
-    restored = restore(run, objects, episodes=1)
-    config = restored.config
+    restored = restore(run, objects, FEW_EPISODES, transfer=None)
     restored.program.env.guided.task.original()  # refuses a task that has no such environment
-    seeds, points = range(config.seed, config.seed + config.seeds), len(sweep_points(config))
-    seed = config.seed if seed is None else seed
-    if seed not in seeds or point not in range(points):
-        raise InputError(f"{run} has seeds {seeds[0]} to {seeds[-1]} and points 0 to {points - 1}")
-    return Agent(restored, point * config.seeds + seeds.index(seed))
+    return Agent(restored, lane_of(restored.config, seed, point, run))

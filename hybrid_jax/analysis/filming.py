@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -55,25 +56,26 @@ def _in_the_original(agent: Agent) -> Iterator[Image.Image]:
 def _in_the_task(restored: Restored, paint: Callable) -> Iterator[Image.Image]:
     """The same for a task that paints its own states."""
     settings, guided = at_the_end(traced_settings(restored.config)), restored.guided(0)
-    env = restored.program.env.replace(guided=guided, settings=settings)
-    params, phrases = take(restored.params, 0), restored.phrases
+    env = restored.program.tested.replace(guided=guided, settings=settings)
+    ppo, params, phrases = restored.program.ppo, take(restored.params, 0), restored.phrases
 
     @jax.jit
-    def step(now: Episodes, key: PRNGKeyArray, time: int) -> tuple:
-        policy, _ = restored.program.ppo.forward(env, params, take(now.observation, None))
+    def step(now: Episodes, carry: Any, key: PRNGKeyArray, time: int) -> tuple:
+        policy, _, carry = ppo.forward(env, params, take(now.observation, None), carry)
         noise = noise_at(key, jnp.asarray(time), 1)
         after, feedback = env.step(now.state, sample(policy, noise)[0][0], noise.step_key[0])
         score = now.state.progress and guided.score(now.state.env, now.state.progress)
         ended = feedback.terminated | feedback.truncated
         told = now.observation.phrase, score
-        return after, (paint(now.state.env), *told, feedback.events[0], ended)
+        return after, carry, (paint(now.state.env), *told, feedback.events[0], ended)
 
     reset = jax.jit(env.reset)
     for episode in range(EPISODES):
         key, total = jax.random.PRNGKey(EVALUATION_SEED + episode), 0.0
         now = reset(key)
+        carry = ppo.no_carry(env, params, take(now.observation, None))
         for time in itertools.count():
-            now, shown = step(now, key, time)
+            now, carry, shown = step(now, carry, key, time)
             picture, phrase, score, reward, ended = jax.device_get(shown)
             zoom, total = max(1, WIDTH // picture.shape[1]), total + reward
             picture = picture.astype(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)

@@ -50,7 +50,9 @@ def name_methods(methods: Sequence[Traits]) -> list[str]:
         needed = _enough_to_tell_apart(list(members.values()), varied)
         for i, traits in members.items():
             is_grid = traits["observation"] != "own"
-            default = Config().filled(defaults_for(is_grid, traits["method"]) | {"steps": None})
+            default = Config().filled(
+                defaults_for(is_grid, {"method": traits["method"]}) | {"steps": None}
+            )
             changed = [
                 name
                 for name in varied

@@ -125,7 +125,7 @@ class Recording(Record):
             raise InputError(f"this guide {one_line(problem, 500)}; {remedy}")
 
     def _problem_with_plans(self, agenda: Agenda) -> str | None:
-        if self.family != agenda.name:
+        if not {*agenda.name.split(",")} <= {*self.family.split(",")}:
             return f"was made for {self.family}, not {agenda.name}"
         planned = collections.Counter((plan.task, plan.state, plan.trigger) for plan in self.plans)
         expected = collections.Counter((s.task, s.caption) for s in agenda.situations)
@@ -206,6 +206,24 @@ def load_recording(folder: str | Path) -> Any:
 
 
 def shipped_recording(family: str) -> Any:
-    """The guide that the package ships for a family of tasks, without embeddings, or None."""
+    """The guide that the package ships for a family of tasks, without embeddings, or None.
+
+    Several families have commas between them.
+    """
     paths = {path.stem: path for path in SHIPPED.glob("*.json")}
-    return read_guide(paths[family]) if family in paths else None
+    if not {*family.split(",")} <= paths.keys():
+        return None
+    guides: list[Any] = [read_guide(paths[name]) for name in family.split(",")]
+    return _joined(family, guides) if len(guides) > 1 else guides[0]
+
+
+def _joined(family: str, guides: list[Recording]) -> Recording:
+    """One guide for several families. Where two answer the same question, the first stands."""
+    plans = {(p.task, p.state, p.trigger): p for guide in reversed(guides) for p in guide.plans}
+    choices = {(c.task, c.state): c for guide in reversed(guides) for c in guide.choices}
+    joined = {"family": family, "plans": [*plans.values()], "choices": [*choices.values()]}
+    for name in ("scores", "done"):
+        each = [getattr(guide, name) for guide in guides]
+        by_subgoal = dict(collections.ChainMap(*(answers.by_subgoal for answers in each)))
+        joined[name] = each[0].model_copy(update={"by_subgoal": by_subgoal})
+    return guides[0].model_copy(update=joined)

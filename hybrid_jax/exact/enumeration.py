@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from hybrid_envs.task import Discrete
+from hybrid_envs.spaces import Discrete
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings
 from hybrid_jax.guidance.shaping import Change

@@ -11,7 +11,7 @@ from hybrid_jax.guidance import shaping
 from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.guided import Guided
 from hybrid_jax.training.lanes import lanes_of
-from hybrid_jax.training.restoring import restore
+from hybrid_jax.training.restoring import FEW_EPISODES, restore
 
 DRAWS = 20_000  # reset seeds: enough to meet all 816 first states of DoorKey-6x6
 FREE_FOR_A_RUN = ("seed", "period", "budget", "shaping", "scale", "gamma", "layouts")
@@ -47,7 +47,7 @@ def of_run(run: str | Path, settings: Mapping[str, Any]) -> Subject:
     asked = Config(**{name: value for name, value in settings.items() if name not in OBJECTS}).given
     if fixed := [name for name in asked if name not in FREE_FOR_A_RUN]:
         raise InputError(f"a run is certified with its own {fixed[0]}; leave that out")
-    restored = restore(run, objects, episodes=1, layouts=asked.get("layouts") or DRAWS)
+    restored = restore(run, objects, FEW_EPISODES, layouts=asked.get("layouts") or DRAWS)
     first = {name: values[0] for name, values in (restored.config.sweep or {}).items()}
     seeds = [lane["seed"] for lane in lanes_of(restored.config)]
     config = restored.config.replace(sweep=None, **first | asked)

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from hybrid_envs.captions import UNREADY, Caption
 from hybrid_envs.facts import Facts, Names
 from hybrid_jax.guidance import pointer, recipes
-from hybrid_jax.guidance.evidence import RADII
+from hybrid_jax.guidance.evidence import RADII, Move
 from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Guided, ShapingSettings
 from hybrid_jax.guidance.pointer import PointerEvents, Progress
@@ -33,7 +33,7 @@ class Believing(Guided):
     """A task with a guide that has `recipes`. In Φ, k counts the stages done and K all of them."""
 
     guide: Guide
-    captioner: Facts = struct.field(pytree_node=False)  # type: ignore[assignment]
+    captioner: Facts = struct.field(pytree_node=False)
     names: Names = struct.field(pytree_node=False)
 
     @property
@@ -83,6 +83,24 @@ class Believing(Guided):
         """Whether the goal is reached; without a goal, the share of milestones reached."""
         reached, last = progress.memory.sight.milestones, self.guide.plans[0, -1]
         return jnp.where(self.recipes.required[last], reached[last], reached.mean())
+
+    @property
+    def own_events(self) -> tuple[str, ...]:
+        return ("plan_share",)
+
+    def own_values(self, state: Any) -> dict[str, Array]:
+        return {"plan_share": self.plan_share(state.progress)}
+
+    @property
+    def milestone_names(self) -> tuple[str, ...]:
+        return self.task.milestone_names or self.names.milestones
+
+    def milestones(self, state: Any) -> dict[str, Array]:
+        seen = zip(self.names.milestones, state.progress.memory.sight.milestones, strict=True)
+        return self.task.milestones(state.env) or dict(seen)
+
+    def notes(self, before: Any, after: Any) -> Move:
+        return Move(before.progress.memory.sight, after.progress.memory.sight, before.progress.job)
 
     def outlook(self, progress: Any) -> Bool[Array, "flag"]:
         """What the policy is told beside its job.

@@ -7,29 +7,39 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
-from hybrid_jax.guidance.believing import Believing, Standing
-from hybrid_jax.guidance.evidence import Move
 from hybrid_jax.guidance.guide import Guide
-from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings
-from hybrid_jax.guidance.observing import Observation, expand, facts_of, observe_guided
-from hybrid_jax.guidance.oracles import Classifier
+from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings, Stall, Step
+from hybrid_jax.guidance.observing import Hints, Observation, Shown, facts_of, observe_guided
+from hybrid_jax.guidance.oracles import Classifier, Events
 from hybrid_jax.ppo.network import Inputs
 from hybrid_jax.ppo.rollout import Episodes, Feedback, take
 
 REACHED = "reached "  # begins the name of a milestone's event
+ON = " on "  # joins a measure to the name of one of several tasks, as in "success on ID"
+USUAL = Shown()
 
 
-@jax.jit(static_argnames="show_facts")
-def observe(guided: Guided, state: Augmented, show_facts: bool = False) -> Observation:
+@jax.jit(static_argnames="shown")
+def observe(guided: Guided, state: Augmented, shown: Shown = USUAL) -> Observation:
     if guided.guide is None or state.progress is None:
         return Observation(guided.task.observe(state.env))
     entry, caption = guided.caption(state.env, state.progress)
+    if shown.standalone:
+        view, hints = (
+            guided.task.observe(state.env),
+            Hints.of(guided.guide, state.progress, entry, caption),
+        )
+        return Observation(view, potential=state.progress.potential, hints=hints)
     seen = observe_guided(
         guided.task, guided.guide, state.env, entry, caption, state.progress.potential
-    )
-    if isinstance(guided, Believing):
-        seen = seen.replace(outlook=guided.outlook(state.progress))
-    return seen.replace(facts=facts_of(caption, guided.guide.span)) if show_facts else seen
+    ).replace(outlook=guided.outlook(state.progress))
+    return seen.replace(facts=facts_of(caption, guided.guide.span)) if shown.facts else seen
+
+
+def by_part(name: str) -> tuple[str, str] | None:
+    """The measure and the task of an event that counts only one of several tasks."""
+    measure, on, task = name.partition(ON)
+    return (measure, task) if on and not name.startswith(REACHED) else None
 
 
 class GuidedEnvironment(struct.PyTreeNode):
@@ -37,22 +47,28 @@ class GuidedEnvironment(struct.PyTreeNode):
 
     guided: Guided
     events: tuple[str, ...] = struct.field(pytree_node=False)  # what is added up over an episode
-    show_facts: bool = struct.field(pytree_node=False, default=False)
+    shown: Shown = struct.field(pytree_node=False)
+    stall_limit: int = struct.field(pytree_node=False)  # steps with no new best Φ; 0 is no limit
     settings: ShapingSettings | None = None
     pool: Episodes | None = None
 
     @classmethod
-    def of(cls, guided: Guided, show_facts: bool = False) -> "GuidedEnvironment":
+    def of(cls, guided: Guided, shown: Shown = USUAL, stall_limit: int = 0) -> "GuidedEnvironment":
         has_success = guided.task.has_success
         events = ["return", "success"] if has_success else ["return"]
+        measures = "episodes", "length", *events
         if guided.guide is not None:
             events += ["advances", "replans", "failures", *([] if has_success else ["finished"])]
-        milestones = guided.task.milestone_names
-        if isinstance(guided, Believing):
-            events.append("plan_share")
-            milestones = milestones or guided.names.milestones
-        events += [REACHED + name for name in milestones]
-        return cls(guided, tuple(events), show_facts)
+        events += guided.own_events
+        events += [REACHED + name for name in guided.milestone_names]
+        events += [each + ON + name for name in guided.task.part_names for each in measures]
+        return cls(guided, tuple(events), shown, 0 if guided.guide is None else stall_limit)
+
+    def for_evaluation(self) -> "GuidedEnvironment":
+        """Episodes run to their end, and a policy that stands alone has no guide or captioner."""
+        if not self.shown.standalone:
+            return self.replace(stall_limit=0)
+        return self.of(Guided(self.guided.task, None, Events(), None, self.guided.form), self.shown)
 
     @property
     def is_simple(self) -> bool:
@@ -61,14 +77,23 @@ class GuidedEnvironment(struct.PyTreeNode):
         captions = guided.guide is None or getattr(guided.captioner, "is_simple", False)
         return guided.task.is_simple and captions and not isinstance(guided.oracle, Classifier)
 
+    def observe(self, state: Augmented, action: Array | None) -> Observation:
+        """What is seen of `state`, to which `action` has led. None begins an episode."""
+        seen = observe(self.guided, state, self.shown)
+        return self.shown.after(self.guided.task, seen, action)
+
     def begin(self, first_state: Any) -> Episodes:
         """The episode that starts in a state of the task."""
         state = self.guided.begin(first_state)
-        return Episodes(state, observe(self.guided, state, self.show_facts))
+        if self.stall_limit and state.progress:
+            state = state.replace(stall=Stall(state.progress.potential, jnp.int32(0)))
+        return Episodes(state, self.observe(state, None))
 
     def under(self, guide: Guide | None) -> "GuidedEnvironment":
         """The environment with one seed's own guide, if it has one."""
-        return self if guide is None else self.replace(guided=self.guided.replace(guide=guide))
+        if guide is None or self.guided.guide is None:
+            return self
+        return self.replace(guided=self.guided.replace(guide=guide))
 
     def begun_again(self, episodes: Episodes) -> Episodes:
         """A batch of first episodes, as they begin under this environment's guide."""
@@ -84,18 +109,32 @@ class GuidedEnvironment(struct.PyTreeNode):
     def step(self, state: Augmented, action: Array, key: PRNGKeyArray) -> tuple[Episodes, Feedback]:
         assert self.settings is not None
         after, step = self.guided.step(state, action, key, self.settings)
-        outcome = step.outcome
+        reward, terminated, truncated, _ = step.outcome
+        if state.stall and after.progress:
+            after = after.replace(stall=(stall := state.stall.after(after.progress.potential)))
+            truncated |= stall.steps >= self.stall_limit
+        happened = self._happened(after, step, terminated | truncated)
+        feedback = Feedback(
+            self.guided.shaped(reward, step.change, self.settings),
+            terminated,
+            truncated,
+            jnp.array([happened[name] for name in self.events], jnp.float32),
+            self.guided.notes(state, after),
+        )
+        return Episodes(after, self.observe(after, action)), feedback
+
+    def _happened(self, after: Augmented, step: Step, ended: Array) -> dict[str, Any]:
+        """What one step adds to each of `events`."""
+        guided, outcome = self.guided, step.outcome
         happened = {"return": outcome.reward, "success": outcome.success}
-        ended = outcome.terminated | outcome.truncated
-        milestones, move = self.guided.task.milestones(after.env), None
-        if isinstance(guided := self.guided, Believing):
-            assert isinstance(state.progress, Standing) and isinstance(after.progress, Standing)
-            sights = state.progress.memory.sight, after.progress.memory.sight
-            move = Move(*sights, state.progress.job)
-            happened["plan_share"] = guided.plan_share(after.progress) * ended
-            seen = dict(zip(guided.names.milestones, move.after.milestones, strict=True))
-            milestones = milestones or seen
-        for name, reached in milestones.items():
+        measures: dict[str, Any] = happened | {"episodes": ended, "length": 1}
+        for name in self.events:
+            if part := by_part(name):
+                is_its = guided.task.part(after.env) == guided.task.part_names.index(part[1])
+                happened[name] = is_its * measures[part[0]]
+        for name, value in guided.own_values(after).items():
+            happened[name] = value * ended
+        for name, reached in guided.milestones(after).items():
             happened[REACHED + name] = reached & ended
         if step.events is not None and step.change is not None:
             happened |= {
@@ -104,15 +143,8 @@ class GuidedEnvironment(struct.PyTreeNode):
                 "failures": step.events.failed,
                 "finished": step.change.won,
             }
-        feedback = Feedback(
-            self.guided.shaped(outcome.reward, step.change, self.settings),
-            outcome.terminated,
-            outcome.truncated,
-            jnp.array([happened[name] for name in self.events], jnp.float32),
-            move,
-        )
-        return Episodes(after, observe(self.guided, after, self.show_facts)), feedback
+        return happened
 
     def inputs(self, observation: Observation) -> Inputs:
         """A network's inputs for a batch of observations."""
-        return expand(self.guided.task, self.guided.guide, observation, 1)
+        return self.shown.inputs(self.guided.task, self.guided.guide, observation)

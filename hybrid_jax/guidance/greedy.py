@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hybrid_envs.captions import DONE, NEAREST, UNREADY
-from hybrid_envs.task import Discrete
+from hybrid_envs.spaces import Discrete
 from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
 from hybrid_jax.guidance.guided import Augmented, Guided, ShapingSettings

@@ -5,10 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from hybrid_envs.captions import Caption, Captioner
-from hybrid_envs.task import Box, Outcome, Task
+from hybrid_envs.captions import Caption
+from hybrid_envs.spaces import Box
+from hybrid_envs.task import Outcome, Task
 from hybrid_jax.guidance import pointer
 from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.observing import expand, observe_guided
@@ -28,11 +29,23 @@ class ShapingSettings(struct.PyTreeNode):
     trust: Any = 1.0  # multiplies the scores
 
 
+class Stall(struct.PyTreeNode):
+    """How long an episode has gone without a new best potential."""
+
+    best: Float[Array, ""]
+    steps: Int[Array, ""]
+
+    def after(self, potential: Float[Array, ""]) -> "Stall":
+        steps = jnp.where(potential > self.best, 0, self.steps + 1)
+        return Stall(jnp.maximum(self.best, potential), steps)
+
+
 class Augmented(struct.PyTreeNode):
     """x = (s, plan, k), with the replan counters."""
 
     env: Any  # s, the task's state
     progress: Progress | None  # None without a guide
+    stall: Stall | None = None  # kept by a training environment that cuts stalled episodes off
 
 
 class Step(struct.PyTreeNode):
@@ -49,7 +62,7 @@ class Guided(struct.PyTreeNode):
     task: Task
     guide: Guide | None
     oracle: Oracle
-    captioner: Captioner = struct.field(pytree_node=False)  # not read without a guide
+    captioner: Any = struct.field(pytree_node=False)  # a `Captioner`; not read without a guide
     form: Form = struct.field(pytree_node=False)
 
     def begin(self, env: Any) -> Augmented:
@@ -144,3 +157,29 @@ class Guided(struct.PyTreeNode):
             return expand(self.task, guide, seen, 0)
 
         return Query(entry, caption, inputs)
+
+    # A guide of another kind may have more to show and to count.
+
+    def outlook(self, progress: Any) -> Bool[Array, "flag"] | None:
+        """What the policy is told beside its subgoal."""
+        return None
+
+    @property
+    def milestone_names(self) -> tuple[str, ...]:
+        return self.task.milestone_names
+
+    def milestones(self, state: Augmented) -> dict[str, Array]:
+        return self.task.milestones(state.env)
+
+    @property
+    def own_events(self) -> tuple[str, ...]:
+        """The names of `own_values`."""
+        return ()
+
+    def own_values(self, state: Augmented) -> dict[str, Array]:
+        """What is recorded of an episode that ends in `state`."""
+        return {}
+
+    def notes(self, before: Augmented, after: Augmented) -> Any:
+        """What a rollout keeps of a step, for repairing the guide."""
+        return None

@@ -13,10 +13,11 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from hybrid_jax.ppo import scaling, totals
+from hybrid_jax.ppo.memory import CARRY
 from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.objective import Hyperparameters, Samples, gae, ppo_loss
 from hybrid_jax.ppo.policies import Policy, as_policy
-from hybrid_jax.ppo.rollout import Environment, Episodes, Transition, act, rollout, take
+from hybrid_jax.ppo.rollout import Environment, Episodes, Reader, Transition, act, rollout, take
 from hybrid_jax.ppo.scaling import RewardScale
 from hybrid_jax.ppo.team import Team
 
@@ -31,6 +32,7 @@ class LearnerState(struct.PyTreeNode):
     episodes: Episodes
     reward_scale: RewardScale | None = None
     running_returns: Float[Array, "env"] | None = None  # for the reward scale
+    carry: Any = None  # what a network with memory remembers in each environment
 
 
 def optimiser(learning_rate: Any, max_grad_norm: Any) -> optax.GradientTransformation:
@@ -59,9 +61,10 @@ class PPO:
     minibatch = staticmethod(take)
     loss = staticmethod(ppo_loss)
 
-    def init_params(self, env: Environment, observation: Any, key: PRNGKeyArray) -> Any:
+    def init_params(self, env: Reader, observation: Any, key: PRNGKeyArray) -> Any:
         inputs = env.inputs(observation)
         params = dict(self.network.init(key, inputs))
+        params.pop(CARRY, None)
         if self.scale_observations:
             params[STATISTICS] = scaling.no_statistics(inputs.view)
         return params
@@ -72,22 +75,32 @@ class PPO:
     def begin(self, env: Environment, noise: Noise, key: PRNGKeyArray) -> LearnerState:
         episodes = jax.vmap(env.reset)(noise.reset_key)
         params = self.init_params(env, episodes.observation, key)
-        state = LearnerState(
-            params, optimiser(1, 1).init(ravel_pytree(params["params"])[0]), episodes
-        )
+        adam_state = optimiser(1, 1).init(ravel_pytree(params["params"])[0])
+        carry = self.no_carry(env, params, episodes.observation)
+        state = LearnerState(params, adam_state, episodes, carry=carry)
         if not self.scale_rewards:
             return state
         running = jnp.zeros(episodes.count)
         return state.replace(reward_scale=RewardScale.empty(), running_returns=running)
 
-    def forward(self, env: Environment, params: Any, observation: Any) -> tuple[Policy, Array]:
-        """The policy and the value for a batch of observations."""
+    def forward(
+        self, env: Reader, params: Any, observation: Any, carry: Any = None
+    ) -> tuple[Policy, Array, Any]:
+        """The policy, the value and the next carry, for a batch of observations."""
         inputs = env.inputs(observation)
         if self.scale_observations:
             inputs = inputs.replace(view=scaling.standardised(params[STATISTICS], inputs.view))
         variables = {name: tree for name, tree in params.items() if name != STATISTICS}
-        output, value = self.network.apply(variables, inputs)
-        return as_policy(output), jnp.asarray(value, jnp.float32)
+        variables |= {CARRY: carry} if carry else {}
+        (output, value), kept = self.network.apply(variables, inputs, mutable=CARRY)
+        return as_policy(output), jnp.asarray(value, jnp.float32), kept.get(CARRY)
+
+    def no_carry(self, env: Reader, params: Any, observation: Any) -> Any:
+        """A carry for episodes that are about to begin. None for a network without memory."""
+        if env.inputs(observation).first is None:
+            return None
+        shapes = jax.eval_shape(lambda: self.forward(env, params, observation)[2])
+        return jax.tree.map(jnp.zeros_like, shapes)
 
     def update(
         self, env: Environment, hyper: Hyperparameters, state: LearnerState, key: PRNGKeyArray
@@ -96,8 +109,7 @@ class PPO:
         noise = self.draw_noise(key, (self.rollout, self.envs), self.epochs)
         noise = self.team.share(noise, axis=1)
         network = functools.partial(self.forward, env, state.params)
-        episodes, steps = rollout(env, network, state.episodes, noise, self.act)
-        state = state.replace(episodes=episodes)
+        reached, steps = rollout(env, network, state.episodes, state.carry, noise, self.act)
         if state.reward_scale is not None and state.running_returns is not None:
             scale, running = state.reward_scale.including(
                 state.running_returns, steps.feedback, hyper.discount, self.team
@@ -105,7 +117,9 @@ class PPO:
             state = state.replace(reward_scale=scale, running_returns=running)
             hyper = hyper.replace(reward_unit=scale.unit)
         samples = self.samples(env, state.params, steps, hyper)
-        state, diagnostics = self.optimise(env, state, samples, self.shuffle(noise.spare), hyper)
+        shuffle = self.shuffle if state.carry is None else self.shuffle_sequences
+        state, diagnostics = self.optimise(env, state, samples, shuffle(noise.spare), hyper)
+        state = state.replace(episodes=reached[0], carry=reached[1])
         if self.scale_observations:  # only now, so that one update sees one scaling throughout
             view = env.inputs(samples.observation).view
             statistics = scaling.including(state.params[STATISTICS], view, self.team)
@@ -117,7 +131,8 @@ class PPO:
     ) -> Float[Array, "total"]:
         """The mean totals of `episodes`, each played to its end."""
         network = functools.partial(self.forward, env, params)
-        return totals.play(env, network, episodes, key, self.act, self.noise_at)
+        carry = self.no_carry(env, params, episodes.observation)
+        return totals.play(env, network, episodes, carry, key, self.act, self.noise_at)
 
     def optimise(
         self,
@@ -131,14 +146,16 @@ class PPO:
         weights, unravel = ravel_pytree(state.params["params"])
         adam = optimiser(hyper.learning_rate, hyper.max_grad_norm)
 
-        def loss(params: Any, batch: Samples) -> tuple[Array, Array]:
-            policy, value = self.forward(env, state.params | {"params": params}, batch.observation)
+        def loss(params: Any, batch: Samples, carry: Any) -> tuple[Array, Array]:
+            params = state.params | {"params": params}
+            policy, value, _ = self.forward(env, params, batch.observation, carry)
             return self.loss(policy, value, batch, hyper)
 
-        def descend(carry: tuple, rows: Array) -> tuple[tuple, Array]:
-            weights, adam_state = carry
+        def descend(now: tuple, rows: Array) -> tuple[tuple, Array]:
+            weights, adam_state = now
             batch = self.minibatch(samples, rows)
-            gradient, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights), batch)
+            carry = take(state.carry, rows[: len(rows) // self.rollout])  # those of time 0
+            gradient, diagnostics = jax.grad(loss, has_aux=True)(unravel(weights), batch, carry)
             gradient = self.team.sum(ravel_pytree(gradient)[0]) / self.team.devices
             change, adam_state = adam.update(gradient, adam_state)
             return (optax.apply_updates(weights, change), adam_state), diagnostics
@@ -162,6 +179,14 @@ class PPO:
         order = order.reshape(epochs, groups, self.minibatches, -1).swapaxes(1, 2)
         return order.reshape(epochs * self.minibatches, -1)
 
+    def shuffle_sequences(
+        self, ranks: UInt32[Array, "time env epoch"]
+    ) -> Int[Array, "minibatch row"]:
+        """Minibatches of whole rollouts of some environments, one time after another."""
+        time, envs, _ = ranks.shape
+        chosen = self.shuffle(ranks[:1])
+        return (envs * jnp.arange(time)[:, None] + chosen[:, None]).reshape(len(chosen), -1)
+
     def samples(
         self, env: Environment, params: Any, steps: Transition, hyper: Hyperparameters
     ) -> Samples:
@@ -180,17 +205,17 @@ class PPO:
         network is asked about those alone, one for each environment at a time.
         """
 
-        def fill(carry: tuple) -> tuple:
-            pending, values = carry
-            now, reached = self.earliest(pending, steps.reached)
-            return pending & ~now, jnp.where(now, self.forward(env, params, reached)[1], values)
+        def fill(state: tuple) -> tuple:
+            pending, values = state
+            now, reached = self.earliest(pending, (steps.reached, steps.carry))
+            return pending & ~now, jnp.where(now, self.forward(env, params, *reached)[1], values)
 
         pending = steps.feedback.truncated | (jnp.arange(self.rollout)[:, None] == self.rollout - 1)
         start = pending, jnp.roll(steps.value, -1, axis=0)
-        return jax.lax.while_loop(lambda carry: carry[0][-1].any(), fill, start)[1]
+        return jax.lax.while_loop(lambda state: state[0][-1].any(), fill, start)[1]
 
     def earliest(self, pending: Bool[Array, "time env"], reached: Any) -> tuple[Array, Any]:
-        """Each environment's first pending step as a mask, and the observation that it reached."""
+        """Each environment's first pending step as a mask, and what `reached` holds for it."""
         times, columns = jnp.arange(self.rollout)[:, None], jnp.arange(pending.shape[1])
         time = jnp.where(pending, times, self.rollout - 1).min(axis=0)
         return pending & (times == time), take(reached, (time, columns))
@@ -199,13 +224,14 @@ class PPO:
         self, env: Environment, steps: Transition, next_value: Array, hyper: Hyperparameters
     ) -> tuple[Float[Array, "time env"], Float[Array, "2"]]:
         """This device's advantages, and their mean and variance."""
+        unit = hyper.reward_unit / hyper.reward_gain
 
         def with_prior(value: Array, observation: Any) -> Array:
             potential = jax.vmap(env.inputs)(observation).potential.sum(axis=-1)
-            return value + hyper.prior / hyper.reward_unit * potential
+            return value + hyper.prior / unit * potential
 
         advantage = gae(
-            steps.feedback.reward / hyper.reward_unit,
+            steps.feedback.reward / unit,
             with_prior(steps.value, steps.observation),
             with_prior(next_value, steps.reached),
             steps.feedback.terminated,

@@ -27,6 +27,7 @@ class Hyperparameters(struct.PyTreeNode):
     max_grad_norm: Float[Array, ""]
     least_chance: Any = 0.0  # a discrete action that is less likely than this is pushed back up
     reward_unit: Any = 1.0  # rewards are divided by it, to keep values near 1
+    reward_gain: Any = 1.0  # and then multiplied by this
     prior: Any = 0.0  # a state's value is the network's, plus this reward times its potential
 
 

@@ -49,6 +49,11 @@ def sample(policy: Policy, noise: Noise) -> tuple[Array, Float[Array, "batch"]]:
     return action, log_prob(policy, action)
 
 
+def likeliest(policy: Policy) -> Array:
+    """The greedy action for each row."""
+    return policy.argmax(axis=-1) if is_logits(policy) else policy.mode()
+
+
 def log_prob(policy: Policy, action: Array) -> Float[Array, "batch"]:
     if not is_logits(policy):
         return _by_row(policy.log_prob(action))

@@ -35,8 +35,13 @@ class Episodes(struct.PyTreeNode):
         return len(jax.tree.leaves(self)[0])
 
 
-class Environment(Protocol):
-    """What PPO needs of a problem. `inputs` takes a batch, and the other methods one episode."""
+class Reader(Protocol):
+    def inputs(self, observation: Any) -> Inputs:
+        """A network's inputs for a batch of observations."""
+
+
+class Environment(Reader, Protocol):
+    """What PPO needs of a problem. These methods take one episode."""
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -46,8 +51,6 @@ class Environment(Protocol):
 
     def step(self, state: Any, action: Array, key: PRNGKeyArray) -> tuple[Episodes, Feedback]:
         """Does not reset at the end of an episode."""
-
-    def inputs(self, observation: Any) -> Inputs: ...
 
 
 class Transition(struct.PyTreeNode):
@@ -59,9 +62,11 @@ class Transition(struct.PyTreeNode):
     log_prob: Float[Array, "..."]
     feedback: Feedback
     reached: Any  # the observation that the action led to, before any reset
+    carry: Any = None  # what the network remembered once it had seen `observation`
 
 
-type Network = Callable[[Any], tuple[Policy, Float[Array, "env"]]]  # of a batch of observations
+# From a batch of observations and a carry, which is None without memory, to the next carry too.
+type Network = Callable[[Any, Any], tuple[Policy, Float[Array, "env"], Any]]
 
 
 def take(tree: Any, index: Any) -> Any:
@@ -77,8 +82,13 @@ def act(
 
 
 def rollout(
-    env: Environment, network: Network, episodes: Episodes, noise: Noise, act: Callable = act
-) -> tuple[Episodes, Transition]:
+    env: Environment,
+    network: Network,
+    episodes: Episodes,
+    carry: Any,
+    noise: Noise,
+    act: Callable = act,
+) -> tuple[tuple[Episodes, Any], Transition]:
     """A step for each row of `noise`. An episode that ends is replaced in the same step."""
 
     def step_or_reset(state: Any, action: Array, noise: Noise) -> tuple[Episodes, Feedback, Any]:
@@ -87,9 +97,14 @@ def rollout(
         going_on = jax.tree.map(lambda new, old: jnp.where(ended, new, old), fresh, reached)
         return going_on, feedback, reached.observation
 
-    def step_all(episodes: Episodes, noise: Noise) -> tuple[Episodes, Transition]:
-        policy, value = network(episodes.observation)
-        action, log_prob, (going_on, *results) = act(step_or_reset, episodes.state, policy, noise)
-        return going_on, Transition(episodes.observation, value, action, log_prob, *results)
+    def step_all(now: tuple[Episodes, Any], noise: Noise) -> tuple[tuple, Transition]:
+        episodes, carry = now
+        seen = episodes.observation
+        policy, value, carry = network(seen, carry)
+        action, log_prob, results = act(step_or_reset, episodes.state, policy, noise)
+        going_on, feedback, reached = results
+        return (going_on, carry), Transition(
+            seen, value, action, log_prob, feedback, reached, carry
+        )
 
-    return jax.lax.scan(step_all, episodes, noise)
+    return jax.lax.scan(step_all, (episodes, carry), noise)

@@ -47,25 +47,26 @@ def play(
     env: Environment,
     network: Network,
     episodes: Episodes,
+    carry: Any,
     key: PRNGKeyArray,
     act: Callable = act,
     noise_at: Callable = noise_at,
 ) -> Float[Array, "total"]:
     """The mean totals of `episodes`, each played to its end with sampled actions."""
 
-    def step(carry: tuple[Any, Array], action: Array, noise: Noise) -> tuple[Episodes, Array]:
-        state, totals = carry
+    def step(now: tuple[Any, Array], action: Array, noise: Noise) -> tuple[Episodes, Array]:
+        state, totals = now
         reached, feedback = env.step(state, action, noise.step_key)
         return reached, jnp.where(totals[0] > 0, totals, totals + amounts(feedback))
 
-    def step_all(carry: tuple) -> tuple:
-        time, episodes, totals = carry
-        policy, _ = network(episodes.observation)
+    def step_all(now: tuple) -> tuple:
+        time, carry, episodes, totals = now
+        policy, _, carry = network(episodes.observation, carry)
         noise = noise_at(key, time, episodes.count)
-        return time + 1, *act(step, (episodes.state, totals), policy, noise)[2]
+        return time + 1, carry, *act(step, (episodes.state, totals), policy, noise)[2]
 
-    def any_unfinished(carry: tuple) -> Array:
-        return carry[2][:, 0].min() == 0
+    def any_unfinished(now: tuple) -> Array:
+        return now[-1][:, 0].min() == 0
 
-    start = 0, episodes, no_totals(env, episodes.count)
-    return jax.lax.while_loop(any_unfinished, step_all, start)[2].mean(axis=0)
+    start = 0, carry, episodes, no_totals(env, episodes.count)
+    return jax.lax.while_loop(any_unfinished, step_all, start)[-1].mean(axis=0)

@@ -188,3 +188,14 @@ def unpack(arrays: Arrays, shapes: Any) -> Any:
         return array.view(wanted.dtype) if array.dtype.kind == "V" else array
 
     return jax.tree.map_with_path(find, shapes)
+
+
+def weights_in(arrays: Arrays, shapes: Any) -> Any:
+    """A checkpoint's weights, with a row for each lane. They have to be just those of `shapes`."""
+    if sum(name.startswith("state-learning-params-") for name in arrays) > len(
+        jax.tree.leaves(shapes)
+    ):
+        raise InputError("the checkpoint has more weights; pass the network that was trained")
+    return unpack(arrays, {"state": {"learning": {"params": shapes}}})["state"]["learning"][
+        "params"
+    ]

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -172,13 +172,13 @@ class RunFolder:
         if self._root.is_file() or any(not p.name.startswith(".") for p in self._root.glob("*")):
             raise InputError(f"{self.path} is not an empty folder; choose another --out")
 
-    def check_parts(self, parts: objects.Parts) -> None:
-        """Refuses Python objects that are not the ones that the run was trained with."""
+    def check_parts(self, parts: objects.Parts, free: Collection[str] = ()) -> None:
+        """Refuses Python objects other than those that the run was trained with, unless `free`."""
         record = self.record
         guide_is_unwritten = record["has_guide"] and not (
             (self._root / "guide/guide.json").exists() or self.checkpoints.newest_first()
         )
-        objects.check(parts, record, self.path, all_needed=guide_is_unwritten)
+        objects.check(parts, record, self.path, guide_is_unwritten, free)
 
     def check_guide(self) -> None:
         """Refuses a guide that is not the one that the run began with."""

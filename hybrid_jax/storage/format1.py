@@ -18,6 +18,11 @@ NEWER_SETTINGS: dict[str, Any] = {
     "manual": None,
     "pace": "clock",
     "repair": False,
+    "standalone": False,
+    "start_from": None,
+    "stall_limit": 0,
+    "memory": 0,
+    "reward_gain": 1,
 }
 
 # Arrays that have another name today. A name is a path through the training state, joined by "-".

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,7 +42,9 @@ def describe(parts: Parts) -> dict[str, Any]:
     return {"parts": parts.needed_again, "objects": objects, "object_checks": checks}
 
 
-def check(parts: Parts, record: dict[str, Any], run: Path, all_needed: bool) -> None:
+def check(
+    parts: Parts, record: dict[str, Any], run: Path, all_needed: bool, free: Collection[str] = ()
+) -> None:
     """Refuses objects that surely differ from the recorded ones, and warns of those that may.
 
     Args:
@@ -49,10 +52,12 @@ def check(parts: Parts, record: dict[str, Any], run: Path, all_needed: bool) -> 
         record: the content of `run.json`.
         run: the run's folder, for messages.
         all_needed: the run has not stored its guide yet, so what made it is needed too.
+        free: the objects that may be left out or be others.
     """
-    given, recorded = parts.given, record["objects"]
-    needed = set(record["parts"]) | (set(recorded) if all_needed else set())
-    if needed - set(given) or set(parts.needed_again) - needed:
+    given = {role: value for role, value in parts.given.items() if role not in free}
+    recorded = record["objects"]
+    needed = {*record["parts"], *(recorded if all_needed else ())} - set(free)
+    if needed - set(given) or set(parts.needed_again) - needed - set(free):
         wanted = " and ".join(f"{ascii(role)[1:-1]}=" for role in sorted(needed))
         raise InputError(
             f"{run} was trained with {wanted or 'no Python objects'}; pass the same from Python"

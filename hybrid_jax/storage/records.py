@@ -68,7 +68,7 @@ class _Summary(_Model):
     success: list[float] | None  # None for a task that has no notion of success
     returns: list[float] = pydantic.Field(alias="return")
     length: list[float]
-    advances_per_episode: float
+    advances_per_episode: float | None  # None for a policy that is evaluated with no guide
     guide: _GuideSources | None
     oracle: _OracleQuality | None
     steps_per_second: float

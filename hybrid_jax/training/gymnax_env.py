@@ -9,7 +9,7 @@ from flax import struct
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from hybrid_envs.jax_settings import typed_key, with_standard_settings
-from hybrid_envs.task import Discrete
+from hybrid_envs.spaces import Discrete
 from hybrid_jax.assembly import configure, with_fixed_guide
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.conflicts import refuse_unused
@@ -17,6 +17,7 @@ from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.environment import GuidedEnvironment, observe
 from hybrid_jax.guidance.guided import Augmented, ShapingSettings
+from hybrid_jax.guidance.observing import Shown
 from hybrid_jax.ppo.rollout import take
 
 try:
@@ -40,7 +41,7 @@ USED_SETTINGS = {
         "oracle",
     ),
     *("period", "budget", "shaping", "scale", "horizon", "gamma", "observation"),
-    *("embedding_size", "show_facts", "layouts", "eval_episodes"),
+    *("embedding_size", "show_facts", "standalone", "layouts", "eval_episodes"),
 }
 
 
@@ -116,7 +117,7 @@ class GuidedEnv(environment.Environment):
 
     @with_standard_settings
     def get_obs(self, state: GuidedState, params: Any = None, key: Any = None) -> Array:
-        seen = observe(self._guided.guided, state.augmented, self._guided.show_facts)
+        seen = observe(self._guided.guided, state.augmented, self._guided.shown)
         return self._guided.inputs(take(seen, None)).flat()[0]
 
     @property
@@ -179,5 +180,5 @@ def make_gymnax(
     config = config.replace(horizon=config.horizon if "horizon" in base.given | settings else None)
     guided = with_fixed_guide("make_gymnax", config, parts)
     kind = FiveValueEnv if step_values == 5 else GuidedEnv
-    env = kind(GuidedEnvironment.of(guided, config.show_facts), config)
+    env = kind(GuidedEnvironment.of(guided, Shown(config.show_facts, config.standalone)), config)
     return env, env.default_params

@@ -80,7 +80,8 @@ class Health:
 
     def conclude(self, evaluation: Means, horizons: list[float]) -> list[str]:
         """Judges the end of the run. Returns the new messages, for the caller to warn of."""
-        new = self._judge(list(self._unseen), evaluation, np.True_, self._steps)
+        signs = list(self._unseen) if "advances" in evaluation else []  # it may have had no guide
+        new = self._judge(signs, evaluation, np.True_, self._steps)
         if short := [horizon for horizon in horizons if horizon < 1]:
             ends = " to ".join(dict.fromkeys(f"{end:.4g}" for end in (min(short), max(short))))
             new.append(

@@ -65,6 +65,7 @@ def run_loop(
     health: Health,
     observers: list[Callable[[list[Row]], None]],
     repairer: Repairer | None = None,
+    weights: Any = None,
 ) -> Finished:
     """Trains from the folder's last checkpoint, or from the start, to the end of the run.
 
@@ -75,6 +76,7 @@ def run_loop(
         health: watches the rows of the whole run.
         observers: each gets the new rows after every stretch.
         repairer: repairs the guides, if the settings ask for that.
+        weights: each lane's first ones, if they are not to be random.
     """
     lanes, done, seconds = lanes_of(config), 0, 0.0
     rows: list[Row] = []
@@ -87,6 +89,9 @@ def run_loop(
         versions = read_versions(folder.versions, done * config.batch)
     else:
         state = runner.init()
+    if weights is not None:
+        learning = state.learning.replace(params=runner.placement.spread(weights))
+        state = state.replace(learning=learning)
     lost_history = missing_history(rows, config, done)
     for message in lost_history:
         warnings.warn(message, stacklevel=2)
@@ -122,7 +127,10 @@ def run_loop(
                 observe(new)
             due = time.monotonic() - saved_at >= config.checkpoint_seconds
             due, signalled = runner.placement.anyone([due, bool(signals.pending)])
-            if folder and (due or signalled or stop == config.updates):
+            is_first_of_its_own = (
+                start == 0 and weights is not None
+            )  # it needs the other run no more
+            if folder and (due or signalled or stop == config.updates or is_first_of_its_own):
                 tree = {
                     "state": runner.placement.fetch(state),
                     "seconds": seconds,

@@ -1,45 +1,55 @@
 """Choosing a run's network, and checking that a user's own fits the task."""
 
-from typing import Any
+import dataclasses
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import numpy as np
 
 from hybrid_envs.errors import blaming
-from hybrid_envs.task import Box, Discrete
+from hybrid_envs.spaces import Box, Discrete
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.environment import GuidedEnvironment
 from hybrid_jax.ppo import policies
+from hybrid_jax.ppo.memory import CARRY
 from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
 
 ROWS = 3  # of the batch that a network is tried on
 
 
 def default_network(config: Config, space: Discrete | Box) -> nn.Module:
+    layers = config.hidden, config.shared, config.memory
     if isinstance(space, Discrete):
-        return ActorCritic(space.count, config.hidden, config.shared)
+        return ActorCritic(space.count, *layers)
     centre, radius = space.centre_and_radius()
-    ranges = tuple(centre.ravel().tolist()), tuple(radius.ravel().tolist())
-    return GaussianActorCritic(centre.shape, *ranges, config.hidden, config.shared)
+    centres, radii = (tuple(each.ravel().tolist()) for each in (centre, radius))
+    return GaussianActorCritic(centre.shape, centres, radii, *layers)
 
 
-def check_network(network: Any, env: GuidedEnvironment) -> bool:
-    """Raises `InputError` unless `network` fits. Returns whether its policy is logits."""
+class Traits(NamedTuple):
+    gives_logits: bool  # and not a distribution
+    remembers: bool
+
+
+def traits_of(config: Config, network: Any, env: GuidedEnvironment) -> Traits:
+    """Those of a user's network, or else of the default one. Refuses one that does not fit."""
+    if network is None:
+        return Traits(isinstance(env.guided.task.action_space, Discrete), config.memory > 0)
     if not isinstance(network, nn.Module):
         raise InputError(f"network must be an instance of a flax.linen.Module, not {network!r}")
     space, name = env.guided.task.action_space, type(network).__name__
     wanted = (
         (ROWS,) if isinstance(space, Discrete) else (ROWS, *np.shape(space.centre_and_radius()[0]))
     )
-    gives_logits = []
+    traits = []
 
     def try_out(env: GuidedEnvironment, key: Any) -> None:
         inputs = env.inputs(jax.vmap(env.reset)(jax.random.split(key, ROWS)).observation)
         with blaming(f"the network {name}"):
             outputs, variables = network.init_with_output(key, inputs)
-            network.apply(variables, inputs)
+            network.apply(variables, inputs, mutable=CARRY)
         if not (isinstance(outputs, tuple | list) and len(outputs) == 2):
             raise InputError(f"{name} must return (logits or a distribution, value)")
         policy, value = policies.as_policy(outputs[0]), outputs[1]
@@ -48,7 +58,7 @@ def check_network(network: Any, env: GuidedEnvironment) -> bool:
                 f"for a batch of {ROWS}, {name} gives values of shape {np.shape(value)}, "
                 f"not ({ROWS},)"
             )
-        gives_logits.append(policies.is_logits(policy))
+        traits.append(Traits(policies.is_logits(policy), CARRY in variables))
         if not policies.is_logits(policy):
             if (shape := policy.sample(seed=key).shape) != wanted:
                 raise InputError(
@@ -62,5 +72,6 @@ def check_network(network: Any, env: GuidedEnvironment) -> bool:
                 f"logits of shape {policy.shape}"
             )
 
-    jax.eval_shape(try_out, env, jax.ShapeDtypeStruct((2,), np.uint32))
-    return gives_logits[0]
+    key = jax.ShapeDtypeStruct((2,), np.uint32)
+    jax.eval_shape(try_out, env.replace(shown=dataclasses.replace(env.shown, remembers=True)), key)
+    return traits[0]

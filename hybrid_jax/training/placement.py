@@ -48,7 +48,7 @@ class Placement:
     def __init__(self, lanes: int, team: Team) -> None:
         devices = jax.devices()
         if jax.process_count() == 1:
-            if len(devices) >= team.groups * lanes:
+            if jax.default_backend() == "cpu" and len(devices) >= team.groups * lanes:
                 team = dataclasses.replace(team, devices=team.groups)
             devices = devices[: lanes * team.devices]
         self.lanes, self.team = lanes, team

@@ -10,15 +10,16 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from hybrid_envs.task import Discrete
 from hybrid_jax.backend.fused import FusedPPO
 from hybrid_jax.backend.kernels import in_turn, kernel
 from hybrid_jax.config import Config
+from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.environment import GuidedEnvironment
 from hybrid_jax.guidance.evidence import Evidence
 from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.guidance.observing import Shown
 from hybrid_jax.guidance.warmup import Record, Trust
 from hybrid_jax.ppo import totals
 from hybrid_jax.ppo.learner import PPO, LearnerState
@@ -26,7 +27,7 @@ from hybrid_jax.ppo.objective import DIAGNOSTICS
 from hybrid_jax.ppo.rollout import Episodes, Transition, take
 from hybrid_jax.ppo.team import Team
 from hybrid_jax.training import schedule
-from hybrid_jax.training.networks import check_network, default_network
+from hybrid_jax.training.networks import default_network, traits_of
 from hybrid_jax.training.schedule import TracedSettings
 
 UPDATE_METRICS = (*DIAGNOSTICS, "horizon", "trust")
@@ -69,18 +70,22 @@ class Program(struct.PyTreeNode):
 
     @classmethod
     def of(cls, config: Config, guided: Guided, network: nn.Module | None = None) -> "Program":
-        env, space = GuidedEnvironment.of(guided, config.show_facts), guided.task.action_space
-        gives_logits = (
-            isinstance(space, Discrete) if network is None else check_network(network, env)
+        shown = Shown(config.show_facts, config.standalone)
+        env, space = (
+            GuidedEnvironment.of(guided, shown, config.stall_limit),
+            guided.task.action_space,
         )
+        gives_logits, remembers = traits_of(config, network, env)
+        env = env.replace(shown=dataclasses.replace(shown, remembers=remembers))
+        if remembers and config.envs % config.minibatches:
+            raise InputError(
+                f"with memory, a minibatch holds whole environments, so minibatches "
+                f"({config.minibatches}) must divide envs ({config.envs})"
+            )
         rows = config.batch // config.minibatches
+        drawn = config.envs // config.minibatches if remembers else rows
         # A distribution draws a whole batch with one key, so halves would not give the same run.
-        halves = (
-            jax.default_backend() == "cpu"
-            and gives_logits
-            and rows >= LEAST_SPLIT
-            and config.envs % 2 == rows % 2 == 0
-        )
+        halves = gives_logits and rows >= LEAST_SPLIT and config.envs % 2 == drawn % 2 == 0
         ppo = PPO(
             default_network(config, space) if network is None else network,
             config.envs,
@@ -94,6 +99,10 @@ class Program(struct.PyTreeNode):
         paced = config.pace == "evidence" and guided.guide is not None
         repairs = config.repair and isinstance(guided, Believing)
         return cls(env, ppo, config.layouts, config.eval_episodes, paced, repairs)
+
+    @property
+    def tested(self) -> GuidedEnvironment:
+        return self.env.for_evaluation()
 
     def fused(self) -> "Program":
         """The same program in CPU kernels. It has to be compiled with `compiler_options`."""
@@ -112,10 +121,12 @@ class Program(struct.PyTreeNode):
 
         def both(for_each: Callable) -> tuple[Episodes | None, Episodes]:
             states = self.env.guided.task.first_states(count, self.eval_episodes)
-            episodes = for_each(self.env.begin)(states)
-            return take(episodes, slice(count)) if count else None, take(
-                episodes, slice(count, None)
-            )
+            if self.env.shown.standalone or self.env.stall_limit:
+                pool = for_each(self.env.begin)(take(states, slice(count))) if count else None
+                return pool, for_each(self.tested.begin)(take(states, slice(count, None)))
+            episodes = for_each(self.env.begin)(states)  # in one loop, which compiles sooner
+            pool = take(episodes, slice(count)) if count else None
+            return pool, take(episodes, slice(count, None))
 
         return kernel(both)(in_turn) if getattr(self.ppo, "simple_steps", False) else both(jax.vmap)
 
@@ -192,8 +203,9 @@ class Program(struct.PyTreeNode):
         params: Any,
         guide: Guide | None = None,
     ) -> Float[Array, "total"]:
-        env = self.env.under(guide).replace(settings=schedule.at_the_end(settings))
-        episodes = self.begun_under(guide, episodes) or episodes
+        env = self.tested.under(guide).replace(settings=schedule.at_the_end(settings))
+        if guide is not None and env.guided.guide is not None:
+            episodes = env.begun_again(episodes)
         key = self._small(jax.random.fold_in)(key, EVALUATE)
         return self.ppo.evaluate(env, params, episodes, key)
 
@@ -202,5 +214,9 @@ class Program(struct.PyTreeNode):
         return *totals.OWN, *self.env.events, *UPDATE_METRICS
 
     def named(self, values: Any) -> dict[str, Any]:
-        """What `update` or `evaluate` gave, by name."""
+        """What `update` gave, by name."""
         return {name: values[..., i] for i, name in enumerate(self.metrics[: values.shape[-1]])}
+
+    def named_means(self, values: Any) -> dict[str, Any]:
+        """What `evaluate` gave, by name."""
+        return {name: values[..., i] for i, name in enumerate((*totals.OWN, *self.tested.events))}

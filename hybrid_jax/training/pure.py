@@ -51,6 +51,8 @@ def make_train(
     """
     refuse_unused("make_train", settings, HOST_SETTINGS)
     config, parts = configure(config, settings)
+    if config.start_from:
+        raise InputError("make_train has no use for start_from; leave it out")
     if config.sweep:
         raise InputError("make_train takes no sweep; vmap its function over keyword numbers")
     guided = with_fixed_guide("make_train", config, parts)
@@ -68,7 +70,7 @@ def make_train(
         )
         params = state.learning.params
         evaluation = program.evaluate(held_out, traced, key, params)
-        return Trained(params, program.named(evaluation), program.named(metrics))
+        return Trained(params, program.named_means(evaluation), program.named(metrics))
 
     def train_fn(key: PRNGKeyArray, **changed: Any) -> Trained:
         for name in changed.keys() - set(SWEEPABLE):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from hybrid_jax import tasks
 from hybrid_jax.assembly import Parts, assemble, parts_of
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.belief_tables import AnyRecording
@@ -17,19 +18,21 @@ from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Guided
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
 from hybrid_jax.ppo.rollout import take
-from hybrid_jax.storage.checkpoints import unpack
+from hybrid_jax.storage.checkpoints import Arrays, unpack, weights_in
 from hybrid_jax.storage.folder import RunFolder
-from hybrid_jax.tasks import name_of
 from hybrid_jax.training.program import Program
+
+FEW_EPISODES = 16  # to load where none is evaluated; there is one for each of several tasks
 
 
 class Restored(NamedTuple):
-    config: Config
+    config: Config  # with the task that is played as its `env`
     program: Program  # fit for evaluating, but not for training on
     recording: AnyRecording | None
     params: Any  # with a row for each lane
     steps: int  # behind these weights
     guides: Guide | None  # with a row for each lane, if the run repairs them
+    trained_on: str | None  # the run's own task, if another is played
 
     @property
     def phrases(self) -> list[str]:
@@ -43,12 +46,45 @@ class Restored(NamedTuple):
         return self.program.env.under(jax.device_put(take(self.guides, lane))).guided
 
 
-def _checked_parts(folder: RunFolder, objects: Mapping[str, Any]) -> Parts:
-    parts = parts_of(objects, folder.config)
-    folder.check_parts(parts)
-    if parts.env and (task := name_of(parts.env)) != folder.config.env:
-        raise InputError(f"{folder.path} was trained on {folder.config.env}, not on {task}")
-    return parts
+def last_weights(folder: RunFolder) -> tuple[int, Arrays]:
+    folder.check_guide()
+    if not (stored := folder.last_checkpoint()):
+        raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
+    return stored
+
+
+def _with_stored_oracle(guided: Guided, arrays: Arrays) -> Guided:
+    env, key = GuidedEnvironment.of(guided), jax.random.PRNGKey(0)
+
+    def untrained() -> Classifier:
+        seen = jax.vmap(env.reset)(key[None]).observation
+        return Classifier(DoneNetwork().init(key, env.inputs(seen)))
+
+    return guided.replace(oracle=unpack(arrays, {"oracle": jax.eval_shape(untrained)})["oracle"])
+
+
+def _task_to_play(
+    folder: RunFolder, objects: Mapping[str, Any], uses_guide: bool, transfer: bool | None
+) -> tuple[Parts, bool]:
+    """The checked objects, and whether their task is another than the run's."""
+    config = folder.config
+    parts = parts_of(objects, config)
+    is_other = bool(parts.env and tasks.name_of(parts.env) != config.env)
+    if transfer and objects.get("env") is None:
+        raise InputError("transfer needs env, the task to play")
+    if is_other and transfer is False:
+        assert parts.env is not None
+        raise InputError(
+            f"{folder.path} was trained on {config.env}, not on {tasks.name_of(parts.env)}"
+        )
+    is_other = is_other or bool(transfer)
+    free = ["env"] if is_other else []
+    if parts.captioner is None:  # a goal may be one of its milestones
+        free += [] if uses_guide or config.goal else ["captioner"]
+    elif is_other and "captioner" in folder.record["parts"]:
+        free.append("captioner")
+    folder.check_parts(parts, free)
+    return parts, is_other
 
 
 def restore(
@@ -56,6 +92,7 @@ def restore(
     objects: Mapping[str, Any],
     episodes: int | None = None,
     layouts: int | None = None,
+    transfer: bool | None = False,
 ) -> Restored:
     """The run's last checkpoint.
 
@@ -63,30 +100,42 @@ def restore(
         run: its folder.
         objects: the Python objects that it was trained with.
         episodes: how many to evaluate on, if not as many as in the run.
-        layouts: the size of a pool of first states for the task to hold. Evaluating needs none.
+        layouts: for a certificate, the size of the task's pool of first states. Without it, a
+            policy that stands alone gets no guide.
+        transfer: whether `env` is another task than the run's. None goes by its name.
     """
     folder = RunFolder(run)
-    parts, config = _checked_parts(folder, objects), folder.config
-    if episodes is not None:
-        config = config.replace(eval_episodes=episodes)
-    folder.check_guide()
-    if not (stored := folder.last_checkpoint()):
-        raise InputError(f"{folder.path} has no checkpoint yet; resume the run")
-    updates, arrays = stored
+    config, record = folder.config, folder.task
+    uses_guide = config.method == "hybrid" and (layouts is not None or not config.standalone)
+    parts, is_other = _task_to_play(folder, objects, uses_guide, transfer)
+    assert parts.env is not None
+    config = config.replace(
+        env=tasks.name_of(parts.env),
+        eval_episodes=config.eval_episodes if episodes is None else episodes,
+    )
+    if is_other:
+        record = tasks.record_for_another(record)
+    updates, arrays = last_weights(folder)
     keep_compiled_programs()
-    guided, recording = assemble(config, parts, folder.recording, folder.task, layouts)
-    env, key = GuidedEnvironment.of(guided, config.show_facts), jax.random.PRNGKey(0)
-    seen = jax.eval_shape(jax.vmap(env.reset), key[None]).observation
-    if config.oracle == "mlp" and guided.guide is not None:
-        oracle = jax.eval_shape(
-            lambda seen: Classifier(DoneNetwork().init(key, env.inputs(seen))),
-            seen.replace(facts=None),
-        )
-        guided = guided.replace(oracle=unpack(arrays, {"oracle": oracle})["oracle"])
+    used = config if uses_guide else config.replace(method="ppo")
+    guided, recording = assemble(
+        used, parts, folder.recording if uses_guide else None, record, layouts
+    )
+    if config.oracle == "mlp" and uses_guide:
+        guided = _with_stored_oracle(guided, arrays)
     program = Program.of(config.replace(layouts=None), guided, parts.network)
+    env, key = program.env, jax.random.PRNGKey(0)
+    seen = jax.eval_shape(jax.vmap(env.reset), key[None]).observation
     shapes = jax.eval_shape(lambda seen: program.ppo.init_params(env, seen, key), seen)
-    guide = guided.guide if program.repairs else None
-    wanted = {"learning": {"params": shapes}, "learned": {"guide": guide}}
-    state = unpack(arrays, {"state": wanted})["state"]
-    params, guides = state["learning"]["params"], state["learned"]["guide"]
-    return Restored(config, program, recording, params, updates * config.batch, guides)
+    try:
+        params = weights_in(arrays, shapes)
+    except InputError:
+        if not is_other:
+            raise
+        raise InputError(
+            f"{config.env} has other observations or actions than {folder.config.env}"
+        ) from None
+    wanted = {"state": {"learned": {"guide": guided.guide if program.repairs else None}}}
+    guides = unpack(arrays, wanted)["state"]["learned"]["guide"]
+    trained_on = folder.config.env if is_other else None
+    return Restored(config, program, recording, params, updates * config.batch, guides, trained_on)

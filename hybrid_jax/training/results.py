@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from hybrid_jax.guidance.environment import REACHED
+from hybrid_jax.guidance.environment import REACHED, by_part
 from hybrid_jax.storage.metrics import rounded
 from hybrid_jax.storage.versions import Version
 
@@ -17,11 +17,15 @@ def crafter_score(rates: Float[np.ndarray, "milestone ..."]) -> Float[np.ndarray
 
 
 def reported(evaluation: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """Each lane's means. A task's milestones are gathered under one key, beside their score."""
+    """Each lane's means. Milestones are gathered under one key, and so are several tasks."""
     means = rounded(evaluation)
     names = [name for name in means if name.startswith(REACHED)]
     milestones = {name.removeprefix(REACHED): means.pop(name) for name in names}
-    results: dict[str, Any] = {"success": None} | means
+    by_task: dict[str, Any] = {}
+    for name in list(means):
+        if part := by_part(name):
+            by_task.setdefault(part[1], {"success": None})[part[0]] = means.pop(name)
+    results: dict[str, Any] = {"success": None} | means | ({"by_task": by_task} if by_task else {})
     if milestones:
         score = crafter_score(np.array(list(milestones.values())))
         results |= {"milestones": milestones} | rounded({"crafter_score": score})

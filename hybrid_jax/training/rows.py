@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hybrid_jax.config import Config
+from hybrid_jax.guidance.environment import ON, by_part
 from hybrid_jax.storage.metrics import Row
 from hybrid_jax.training.program import UPDATE_METRICS
 
@@ -73,11 +74,15 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
         row = {"step": step} | {f"first_{k}" if k in sums else k: v for k, v in lane.items()}
         for name, values in sums.items():
             count = updates if name in UPDATE_METRICS else episodes
+            if part := by_part(name):
+                count = 1 if part[0] == "episodes" else sums[f"episodes{ON}{part[1]}"][i]
             row[columns[name]] = _six_digits(values[i] / count) if count else None
         row["episodes"] = episodes
-        for name in EVALUATED:
-            if name in sums:
-                row[f"eval_{name}"] = _six_digits(evaluation[name][i]) if evaluation else None
+        for name in sums:
+            if (by_part(name) or [name])[0] in EVALUATED:
+                row[f"eval_{columns[name]}"] = (
+                    _six_digits(evaluation[name][i]) if evaluation else None
+                )
         rows.append(row)
     return rows
 

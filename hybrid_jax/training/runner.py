@@ -14,6 +14,7 @@ from jaxtyping import Array
 from hybrid_jax.backend.compiling import compiler_options, cores, tracing
 from hybrid_jax.backend.memory import check_fits
 from hybrid_jax.config import Config
+from hybrid_jax.guidance.environment import ON, by_part
 from hybrid_jax.ppo.learner import LearnerState
 from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
 from hybrid_jax.ppo.rollout import Episodes
@@ -24,9 +25,8 @@ from hybrid_jax.training.schedule import TracedSettings, horizon_at, traced_sett
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
 # How each part of a run's state is spread over the devices.
-STATE = RunState(
-    LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV), BY_ENV, BY_LANE, BY_LANE, BY_LANE
-)
+LEARNING = LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV, BY_ENV)
+STATE = RunState(LEARNING, BY_ENV, BY_LANE, BY_LANE, BY_LANE)
 
 
 def _advance(
@@ -128,5 +128,8 @@ class Runner:
         """Each lane's means over evaluation's episodes."""
         shared = self.program, self._held_out
         means = self._compiled["evaluate"](shared, self._settings, self._keys, params, guides)
-        named = self.program.named(self.placement.fetch(means))
-        return {name: values for name, values in named.items() if name != "episodes"}
+        named = self.program.named_means(self.placement.fetch(means))
+        for name in named:
+            if (part := by_part(name)) and part[0] != "episodes":
+                named[name] = named[name] / named[f"episodes{ON}{part[1]}"]
+        return {name: values for name, values in named.items() if not name.startswith("episodes")}

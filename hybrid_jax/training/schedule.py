@@ -12,7 +12,15 @@ from hybrid_jax.guidance.guided import ShapingSettings
 from hybrid_jax.ppo.objective import Hyperparameters
 
 LEAST_PATIENCE = 100_000  # steps
-UNSCHEDULED = ("gae_lambda", "clip", "entropy", "least_chance", "value_weight", "max_grad_norm")
+UNSCHEDULED = (
+    "gae_lambda",
+    "clip",
+    "entropy",
+    "least_chance",
+    "value_weight",
+    "max_grad_norm",
+    "reward_gain",
+)
 
 type TracedSettings = dict[
     str, Any

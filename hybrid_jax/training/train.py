@@ -40,12 +40,13 @@ from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.loop import Finished, run_loop
 from hybrid_jax.training.program import Program
 from hybrid_jax.training.repairing import Repairer
-from hybrid_jax.training.restoring import restore
+from hybrid_jax.training.restoring import FEW_EPISODES, restore
 from hybrid_jax.training.results import final_plans, reported
 from hybrid_jax.training.rows import missing_history, whole_stretches
 from hybrid_jax.training.runner import Runner
+from hybrid_jax.training.starting import first_weights, inherited_record
 
-SUMMARISED = ("success", "return", "length", "milestones", "crafter_score")  # by lane
+SUMMARISED = ("success", "return", "length", "milestones", "crafter_score", "by_task")  # by lane
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _resumed_settings(
 def _stored_result(folder: RunFolder, config: Config, parts: Parts) -> Result | None:
     """A finished run's result. None if its last checkpoint is lost and must be trained again."""
     updates = config.updates
-    restored = restore(folder.path, vars(parts), episodes=1)
+    restored = restore(folder.path, vars(parts), FEW_EPISODES)
     if restored.steps != updates * config.batch:
         return None
     if config.label != folder.config.label and jax.process_index() == 0:
@@ -112,8 +113,12 @@ def _results(config: Config, finished: Finished) -> dict[str, Any]:
         "steps": steps,
         "lanes": lanes,
         **{name: means[name] for name in SUMMARISED if name in means},
-        "advances_per_episode": sum(means.get("advances", [0])) / len(lanes),
-        "replans_per_episode": sum(means.get("replans", [0])) / len(lanes),
+        **{
+            f"{name}_per_episode": None
+            if config.standalone
+            else sum(means.get(name, [0])) / len(lanes)
+            for name in ("advances", "replans")
+        },
         "horizon": finished.horizons,
         **final_plans(finished.versions),
         "steps_per_second": steps * len(lanes) / finished.seconds,
@@ -184,7 +189,9 @@ def _train(
     llm = llm_of(config, parts)
     if llm and jax.process_count() > 1:
         raise InputError("several processes cannot share an llm; precompute a guide for them")
-    guided, recording = assemble(config, parts, resumed and resumed.recording, quiet=quiet)
+    stored_guide, record = resumed and resumed.recording, inherited_record(config, resumed)
+    guided, recording = assemble(config, parts, stored_guide, record, config.layouts, quiet)
+    task_record = task_record_of(config, guided) if folder or config.standalone else {}
     llm_calls = Asker.calls_in_process - calls_before  # for the guide; a callback's are not ours
     adviser, repairer = Adviser(llm) if llm else None, None
     if config.repair and isinstance(guided, Believing) and isinstance(recording, BeliefRecording):
@@ -198,12 +205,14 @@ def _train(
         guided, oracle_quality = with_trained_oracle(config, guided)
         runner = Runner(Program.of(config, guided, parts.network), config)
         runner.compile()
+        has_weights = not config.start_from or (resumed and resumed.checkpoints.newest_first())
+        weights = None if has_weights else first_weights(config, runner.shapes.learning.params)
         # Every process has looked at the folder before one writes to it.
         runner.placement.anyone([True])
         if folder and is_first:
             stack.enter_context(_writing(folder, config, seen))
-            folder.start(config, objects, task_record_of(guided), recording)
-        finished = run_loop(runner, config, folder, health, [show, *observers], repairer)
+            folder.start(config, objects, task_record, recording)
+        finished = run_loop(runner, config, folder, health, [show, *observers], repairer, weights)
         last_warnings = health.conclude(finished.evaluation, finished.horizons)
         unadvised = adviser.messages if adviser else []
         summary = _results(config, finished) | {

@@ -20,14 +20,14 @@ def random_rollout(guided, settings):
     env = GuidedEnvironment.of(guided)
     pool = jax.vmap(env.begin)(guided.task.starts)
 
-    def network(observation):
-        return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5), jnp.zeros(ENVS)
+    def network(observation, carry):
+        return jnp.zeros((ENVS, 7)).at[:, 2].set(0.5), jnp.zeros(ENVS), None
 
     env, noise = (
         env.replace(settings=settings, pool=pool),
         Noise.draw(jax.random.PRNGKey(0), (800, ENVS)),
     )
-    return rollout(env, network, take(pool, slice(ENVS)), noise)[1]
+    return rollout(env, network, take(pool, slice(ENVS)), None, noise)[1]
 
 
 def collect(name, horizon=1.0):

@@ -27,10 +27,12 @@ def test_a_rollout_is_the_same_in_a_kernel(env_id):
 
     def collect(program, noise):
         pool, _ = program.pools()
-        outputs = jnp.zeros((ENVS, 7)).at[:, 2].set(1), jnp.zeros(ENVS)
+        outputs = jnp.zeros((ENVS, 7)).at[:, 2].set(1), jnp.zeros(ENVS), None
         settings = shaping_settings(horizon=0.8, period=17, budget=11)
         env = program.env.replace(settings=settings, pool=pool)
-        return rollout(env, lambda _: outputs, take(pool, slice(ENVS)), noise, program.ppo.act)
+        return rollout(
+            env, lambda *_: outputs, take(pool, slice(ENVS)), None, noise, program.ppo.act
+        )
 
     program = Program.of(Config(layouts=64, eval_episodes=1), guided_task(env_id))
     noise = Noise.draw(jax.random.PRNGKey(0), (1000, ENVS))

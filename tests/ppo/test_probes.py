@@ -49,7 +49,7 @@ def learn(probe):
         return ppo.update(probe, hyper, state, jax.random.PRNGKey(index))[0], None
 
     state, _ = jax.lax.scan(update, ppo.init(probe, jax.random.PRNGKey(0)), jnp.arange(UPDATES))
-    logits, value = ppo.forward(probe, state.params, jnp.arange(3))
+    logits, value, _ = ppo.forward(probe, state.params, jnp.arange(3))
     return jax.nn.softmax(logits), value
 
 

@@ -18,7 +18,9 @@ from hybrid_envs.adapters.craftax_step import craftax_step, rebound
 from hybrid_envs.errors import TaskError
 from hybrid_envs.facts import milestone_named
 from hybrid_envs.goals import aimed_at
-from hybrid_envs.task import Discrete, Outcome, Task
+from hybrid_envs.interface import Interface, as_arrays
+from hybrid_envs.spaces import Discrete
+from hybrid_envs.task import Outcome, Task
 
 MILESTONES = tuple(achievement.name.lower().replace("_", " ") for achievement in Achievement)
 CLASSES = symbolic.CraftaxClassicSymbolicEnv, symbolic.CraftaxClassicSymbolicEnvNoAutoReset
@@ -43,6 +45,16 @@ class _Game:
 
     env: Any
     params: Any
+
+
+class _Turned(Interface):
+    """For a policy of the turned view: takes the game's observation, and gives its action."""
+
+    def observe(self, numbers: Array) -> Array:
+        return craftax_view.encode(craftax_view.view_of(numbers), 0)
+
+    def own_action(self, numbers: Array, action: Array) -> Array:
+        return jnp.asarray(craftax_view.OWN_ACTIONS)[craftax_view.view_of(numbers).faced, action]
 
 
 class CraftaxTask(Task):
@@ -93,6 +105,14 @@ class CraftaxTask(Task):
         if self.observation == "own":
             return own
         return craftax_view.encode(craftax_view.view_of(own), sought)
+
+    def interface(self) -> Interface:
+        own = as_arrays(Task.interface(self.replace(observation="own")))
+        return (
+            own
+            if self.observation == "own"
+            else _Turned(own.example, own.action_space, self.features)
+        )
 
     def features(self, observation: Array) -> Float[Array, "... feature"]:
         return observation if self.observation == "own" else observation / jnp.float32(255)

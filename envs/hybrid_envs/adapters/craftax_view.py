@@ -63,6 +63,7 @@ class View(NamedTuple):
     cells: Int[Array, "cell"]  # one of `KINDS` for each; a creature hides the ground under it
     inventory: Float[Array, "12"]  # counts
     condition: Float[Array, "6"]  # health, food, drink, energy, light and sleep, from 0 to 1
+    faced: Int[Array, ""]  # row of `MOVES`
 
 
 def view_of(observation: Float[Array, "1345"]) -> View:
@@ -71,7 +72,7 @@ def view_of(observation: Float[Array, "1345"]) -> View:
     planes, inventory, vitals, faced, rest = jnp.split(observation, cuts)
     cells = (planes.reshape(-1, len(KINDS)) * jnp.arange(len(KINDS))).max(axis=1)
     cells = jnp.append(cells.astype(jnp.int32), 0)[jnp.asarray(CELLS_READ)[faced.argmax()]]
-    return View(cells, jnp.round(10 * inventory), jnp.concatenate([vitals, rest]))
+    return View(cells, jnp.round(10 * inventory), jnp.concatenate([vitals, rest]), faced.argmax())
 
 
 def distance_to(view: View, kind: str) -> Float[Array, ""]:

@@ -16,7 +16,9 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 from hybrid_envs.adapters.gymnax_wrappers import innermost, without_resets
 from hybrid_envs.errors import TaskError, blaming
-from hybrid_envs.task import LONGEST_EPISODE, Box, Discrete, Outcome, Task
+from hybrid_envs.interface import Interface, as_arrays, one_hot
+from hybrid_envs.spaces import Box, Discrete
+from hybrid_envs.task import LONGEST_EPISODE, Outcome, Task
 
 SUCCESS_KEYS = ("success", "is_success")  # of `info`
 
@@ -84,8 +86,7 @@ def _one_hot(space: Any, observation: Any) -> Any:
     if isinstance(parts, tuple | list) and type(observation) in (tuple, list):
         return [_one_hot(*pair) for pair in zip(parts, observation, strict=True)]
     if hasattr(space, "n") and jnp.issubdtype(getattr(observation, "dtype", float), jnp.integer):
-        is_inside = (observation >= 0) & (observation < space.n)  # or it would be all zeros
-        return jnp.where(is_inside[..., None], jax.nn.one_hot(observation, space.n), jnp.nan)
+        return one_hot(observation, space.n)
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), observation)
 
 
@@ -175,6 +176,9 @@ class GymnaxTask(Task):
 
     def features(self, observation: PyTree) -> PyTree:
         return _one_hot(self.source.observations, observation)
+
+    def interface(self) -> Interface:
+        return as_arrays(super().interface())
 
     def own_state(self, state: Any) -> Any:
         if not self.source.shows_last_state:

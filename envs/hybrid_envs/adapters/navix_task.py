@@ -12,13 +12,15 @@ from navix.rendering.cache import RenderingCache
 from navix.states import State
 
 from hybrid_envs.errors import TaskError, blaming
+from hybrid_envs.interface import Interface, as_arrays
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid import vocabulary as sg
 from hybrid_envs.minigrid import world as w
 from hybrid_envs.minigrid.families import Family, covering
 from hybrid_envs.minigrid.scenes import build
 from hybrid_envs.minigrid.task import GridTask, kinds_in
-from hybrid_envs.task import EVALUATION_SEED, Discrete, Outcome
+from hybrid_envs.spaces import Discrete
+from hybrid_envs.task import EVALUATION_SEED, Outcome
 
 KINDS = {
     "goal": cells.GOAL,
@@ -76,6 +78,14 @@ class NavixTask(GridTask):
         if self.observation != "own":
             return super().features(observation)
         return jax.tree.map(lambda leaf: leaf.astype(jnp.float32), observation)
+
+    def interface(self) -> Interface:
+        if self.observation != "own":
+            raise TaskError(
+                "our view of a navix task is read from its state; a policy that stands alone "
+                "needs `observation: own`"
+            )
+        return as_arrays(super().interface())
 
     def own_state(self, state: Any) -> State:
         return state.navix
@@ -175,10 +185,12 @@ def load_navix_task(
     for i, (what, where) in enumerate(
         zip(worlds.what.tolist(), worlds.where.tolist(), strict=True)
     ):
-        mission, *wanted = _mission(what, where, int(named[i]))
+        mission, target, first = _mission(what, where, int(named[i]))
         missions.append(mission)
         scenes.append(
-            w.Scene(terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, *wanted)
+            w.Scene(
+                terrains[i], worlds.position[i], worlds.direction[i], 0, what, where, target, first
+            )
         )
     plans, worlds = build(scenes, w.Size(*terrains.shape[1:]))
     task = NavixTask(

@@ -9,13 +9,17 @@ import numpy as np
 from flax import struct
 
 from hybrid_envs.errors import TaskError
+from hybrid_envs.interface import Interface
 from hybrid_envs.minigrid import endings, farama, replay
 from hybrid_envs.minigrid import vocabulary as sg
 from hybrid_envs.minigrid.families import FAMILIES, Family, covering, inherited_family, is_built_in
+from hybrid_envs.minigrid.full_view import FULL
+from hybrid_envs.minigrid.interface import GridInterface, naming_of
 from hybrid_envs.minigrid.mirror import FaramaMirror
 from hybrid_envs.minigrid.rules import PICKUP, TOGGLE
-from hybrid_envs.minigrid.scenes import build
+from hybrid_envs.minigrid.scenes import build, with_missions
 from hybrid_envs.minigrid.task import GridTask, kinds_in
+from hybrid_envs.minigrid.world import Scene, thing_in_role
 from hybrid_envs.task import EVALUATION_SEED
 
 GENERATING = {"__init__", "_gen_grid"}  # methods that a subclass replaces and keeps the rules
@@ -27,6 +31,7 @@ class _Original:
     """An environment to copy, and the kinds found to share its rules. All compare as equal."""
 
     env: Any = dataclasses.field(compare=False)
+    scenes: list[Scene] = dataclasses.field(compare=False)  # of the task's first states
     replayed: set[tuple] = dataclasses.field(compare=False, default_factory=set)
 
 
@@ -41,6 +46,23 @@ class FaramaTask(GridTask):
     """A grid task that reproduces an environment, and can follow its episodes."""
 
     source: _Original = struct.field(pytree_node=False)
+
+    def observing(self, observation: str) -> "FaramaTask":
+        if observation != FULL:
+            return self.replace(observation=observation)
+        missions = [scene.mission for scene in self.source.scenes]
+        layouts, starts = with_missions(self.layouts, self.starts, missions)
+        return self.replace(observation=FULL, layouts=layouts, starts=starts)
+
+    def interface(self) -> Interface:
+        naming = None
+        if self.observation == "planes":
+            told, _ = jax.vmap(thing_in_role, (None, 0, None))(
+                self.layouts, self.starts, self.family.told
+            )
+            missions = [scene.mission for scene in self.source.scenes]
+            naming = naming_of(np.asarray(self.starts.what), np.asarray(told), missions)
+        return GridInterface(self.layouts.size.view, self.observation, self.kinds, naming)
 
     def original(self) -> Any:
         return farama.private_copy(self.source.env)
@@ -118,7 +140,7 @@ def _drawn(env: Any, family: Family, seeds: Sequence[int], sorts: dict | None = 
         see_through=see_through,
         kinds=kinds_in(layouts, starts, see_through),
         observation="planes",
-        source=_Original(env),
+        source=_Original(env, [scenes[row] for row in drawn]),
     )
 
 

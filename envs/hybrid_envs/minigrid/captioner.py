@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool, Int
 
 from hybrid_envs.captions import Caption
 from hybrid_envs.minigrid import cells, distances
@@ -81,6 +81,7 @@ class GridCaptioner:
     span: int
     distance: str = "walking"
     is_simple = True  # in the sense of `Task.is_simple`
+    guess_count = 1  # it knows where the target is
 
     def caption(self, task: Any, state: Any, subgoal: Int[Array, ""]) -> Caption:
         layouts, world = task.layouts, task.world(state)
@@ -109,6 +110,10 @@ class GridCaptioner:
         )
         return Caption(done, distance, ready, what)
 
+    def has_key(self, layouts: w.Layouts, world: w.World) -> Bool[Array, ""]:
+        """Whether the agent holds a key of the lock's colour."""
+        return w.carried(world) == w.thing_in_role(layouts, world, w.LOCK_KEY)[0]
+
     def situation(self, task: Any, state: Any) -> Int[Array, ""]:
         layouts, world, features = task.layouts, task.world(state), self.family.features
         cast = layouts.roles[world.layout] >= 0
@@ -123,10 +128,10 @@ class GridCaptioner:
         if "lock" not in features:
             return jnp.asarray(_case((gates, 0, 0, 0), (gates_left, 0, 0, 0)))
         lock, door = w.thing_in_role(layouts, world, w.LOCK)
-        key, key_at = w.thing_in_role(layouts, world, w.LOCK_KEY)
+        key_at = w.thing_in_role(layouts, world, w.LOCK_KEY)[1]
         obstacle_at = w.thing_in_role(layouts, world, w.OBSTACLE)[1]
         locked = kind(lock) == cells.LOCKED
-        has_key = cast[w.LOCK_KEY] & (w.carried(world) == key)
+        has_key = cast[w.LOCK_KEY] & self.has_key(layouts, world)
         key_place = jnp.where(has_key, 2, key_at <= w.BOXED)
         blocks = distances.on_doorstep(layouts, obstacle_at, door)
         obstacle_place = jnp.where(obstacle_at == w.CARRIED, 2, blocks)

@@ -4,6 +4,7 @@ A rollout stores each cell as one small integer whose bit fields are the planes'
 """
 
 import dataclasses
+import math
 from collections.abc import Iterable
 
 import jax
@@ -41,12 +42,15 @@ class Encoding:
             packed |= (mask >> cells.kind(codes) & 1) << place
         return packed.astype(jnp.uint16)
 
-    def unpack(self, packed: UInt16[Array, "*batch cell"]) -> Float[Array, "*batch plane cell"]:
+    def unpack(
+        self, packed: UInt16[Array, "*batch cell"]
+    ) -> Float[Array, "*batch plane column row"]:
         widths = np.array(self.widths, np.uint16)[:, None]
         shifts = np.cumsum(widths, axis=0, dtype=np.uint16) - widths
         values = (packed[..., None, :] >> shifts) & ((1 << widths) - 1)
         # Fused with the reshape that follows, this loop would not be vectorised.
-        return jax.lax.optimization_barrier(values.astype(jnp.float32))
+        planes = jax.lax.optimization_barrier(values.astype(jnp.float32))
+        return planes.reshape(*planes.shape[:-1], *[math.isqrt(packed.shape[-1])] * 2)
 
 
 def _mask(kinds: Iterable[int]) -> int:

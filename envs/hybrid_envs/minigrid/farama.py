@@ -183,6 +183,7 @@ def read(env: Any, family: Family, things: list[Any]) -> Scene:
         where=[(places.get(id(thing)) or [GONE]).pop(0) for thing in things],
         target=targets.index(True),
         first=things.index(env.red_door) if family.ending is on_open_in_order else -1,
+        mission=env.mission,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hybrid_envs.errors import TaskError
 from hybrid_envs.minigrid import farama
-from hybrid_envs.minigrid.scenes import build
+from hybrid_envs.minigrid.scenes import build, with_missions
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.minigrid.world import GONE, World
 
@@ -22,7 +22,9 @@ class FaramaMirror:
             raise TaskError("call env.reset() before agent.reset(env)")
         self._env, self._grid, self._things = env, env.grid, farama.things_of(env)
         scene = farama.read(env, task.family, self._things)
-        layouts, _ = build([scene], farama.size_of(env), THINGS, LANDMARKS)
+        layouts, worlds = build([scene], farama.size_of(env), THINGS, LANDMARKS)
+        if task.layouts.missions is not None:
+            layouts, _ = with_missions(layouts, worlds, [scene.mission])
         self.task = task.replace(layouts=jax.device_put(layouts), starts=None)
 
     def time(self, env: Any) -> int:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Int, UInt8
 from scipy import ndimage
 
 from hybrid_envs.minigrid import cells
+from hybrid_envs.minigrid.missions import Mission, word_codes
 from hybrid_envs.minigrid.roles import cast
 from hybrid_envs.minigrid.world import GONE, LOCK, UNREACHABLE, Layouts, Scene, Size, World
 
@@ -53,6 +55,19 @@ def build(
     position, direction, time = np.array([s[1:4] for s in scenes], np.int32).T
     layouts = Layouts(terrain[rows], roles[rows], rooms[rows], walks, size)  # type: ignore[arg-type]
     return layouts, World(layout, position, direction, time, what, where)  # type: ignore[arg-type]
+
+
+def with_missions(
+    layouts: Layouts, worlds: World, missions: Sequence[str]
+) -> tuple[Layouts, World]:
+    """A layout for each pair of a floor plan and a mission that these worlds have."""
+    pairs: dict[tuple[int, str], int] = {}
+    keys = zip(worlds.layout.tolist(), missions, strict=True)
+    rows = np.array([pairs.setdefault(key, len(pairs)) for key in keys], np.int32)
+    plans, texts = zip(*pairs, strict=True)
+    read = jax.jit(jax.vmap(Mission.of))(np.array([word_codes(text) for text in texts]))
+    layouts = jax.tree.map(lambda leaf: leaf[list(plans)], layouts)
+    return layouts.replace(missions=jax.device_get(read)), worlds.replace(layout=rows)
 
 
 def _rooms(

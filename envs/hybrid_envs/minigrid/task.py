@@ -6,15 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8, UInt16
+from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 
 from hybrid_envs.minigrid import cells, endings, rules
 from hybrid_envs.minigrid.encodings import ENCODINGS, Encoding
 from hybrid_envs.minigrid.families import Family
+from hybrid_envs.minigrid.full_view import FULL, FullView
 from hybrid_envs.minigrid.readable import ReadableWorld
 from hybrid_envs.minigrid.view import once, view
 from hybrid_envs.minigrid.world import Layouts, World, carried, contents, thing_in_role
-from hybrid_envs.task import Discrete, Outcome, Task
+from hybrid_envs.spaces import Discrete
+from hybrid_envs.task import Outcome, Task
 
 SYMBOLS = "?.#,_KOBG~DL"  # by kind of cell
 
@@ -29,7 +31,7 @@ class GridTask(Task):
     family: Family = struct.field(pytree_node=False)
     see_through: bool = struct.field(pytree_node=False)
     kinds: tuple[int, ...] = struct.field(pytree_node=False)  # all that a view can show but floor
-    observation: str = struct.field(pytree_node=False)  # a key of ENCODINGS
+    observation: str = struct.field(pytree_node=False)  # a key of ENCODINGS, or FULL
 
     has_success = True
     is_simple = True
@@ -82,17 +84,21 @@ class GridTask(Task):
         """The view as Farama's environment gives it."""
         return jnp.asarray(cells.TRIPLES)[self.view(state)]
 
-    def observe(self, state: Any) -> UInt16[Array, "cell"]:
+    def observe(self, state: Any) -> Any:
         """The view, with the thing that the mission names marked."""
         named, _ = thing_in_role(self.layouts, self.world(state), self.family.told)
         return self.observe_seeking(state, named)
 
-    def observe_seeking(self, state: Any, sought: Int[Array, ""]) -> UInt16[Array, "cell"]:
-        return once(self.encoding.pack(self.view(state).ravel(), sought))
+    def observe_seeking(self, state: Any, sought: Int[Array, ""]) -> Any:
+        if self.observation != FULL:
+            return once(self.encoding.pack(self.view(state).ravel(), sought))
+        world = self.world(state)
+        mission = jax.tree.map(lambda leaf: leaf[world.layout], self.layouts.missions)
+        return once(FullView.of(self.view(state), world.direction, mission))
 
-    def features(self, observation: Any) -> Float[Array, "*batch plane column row"]:
-        planes, width = self.encoding.unpack(observation), self.layouts.size.view
-        return planes.reshape(*planes.shape[:-1], width, width)
+    def features(self, observation: Any) -> Any:
+        is_full = self.observation == FULL
+        return observation.features() if is_full else self.encoding.unpack(observation)
 
     def own_state(self, state: Any) -> Any:
         return ReadableWorld(**vars(state), size=self.layouts.size)

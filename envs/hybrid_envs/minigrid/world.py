@@ -4,7 +4,7 @@ Positions are flat indices into a grid padded with wall, so a view never leaves 
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -65,6 +65,8 @@ class Layouts(struct.PyTreeNode):
     rooms: UInt8[Array, "layout cell"]  # each door and goal is a room of its own; walls are 0
     walks: UInt8[Array, "layout cell landmark"]  # cells to walk to each door and goal
     size: Size = struct.field(pytree_node=False)
+    missions: Any = None  # a `Mission` for each, if layouts are told apart by their words too
+    beyond: Any = None  # with a row for each lock: the room behind it, or 0 if the target is there
 
 
 class World(struct.PyTreeNode):
@@ -89,6 +91,8 @@ class Scene(NamedTuple):
     where: list[int]
     target: int  # the thing that the mission is about
     first: int = -1  # a door that the mission says to open before the target
+    mission: str = ""  # its words
+    lock: int = -1  # a locked door to cast as the lock, wherever it leads
 
 
 def manhattan(layouts: Layouts, a: Int[Array, "..."], b: Int[Array, "..."]) -> Int[Array, "..."]:
