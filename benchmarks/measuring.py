@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 class Process:
     """A command, with no cache unless it is given one. `cores` limits it to that many."""
 
-    def __init__(self, command, cache=None, cores=None, variables=()):
+    def __init__(self, command, cache=None, cores=None):
         self.empty, self.errors = tempfile.TemporaryDirectory(), tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
@@ -25,7 +25,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
-            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name), **dict(variables)},
+            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name)},
             preexec_fn=cores
             and (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])),
         )
@@ -55,10 +55,10 @@ class Process:
         return {"seconds": seconds, "memory": usage.ru_maxrss / 1e6}
 
 
-def contender(name, cache=None, cores=None, python=sys.executable, variables=(), **settings):
+def contender(name, cache=None, cores=None, python=sys.executable, **settings):
     """A function that starts the contender."""
     command = [python, ROOT / "benchmarks/contenders" / f"{name}.py", json.dumps(settings)]
-    return functools.partial(Process, command, cache, cores, variables)
+    return functools.partial(Process, command, cache, cores)
 
 
 def once(start):

@@ -7,6 +7,7 @@ import pytest
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="hybrid-jax-tests-")
     os.environ["HYBRID_JAX_CACHE"] = _cache.name
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
+from hybrid_jax.backend.accelerators import GPU_OPTIONS
 from hybrid_jax.backend.compiling import compiler_options, cores, tracing
 from hybrid_jax.backend.memory import check_fits
 from hybrid_jax.config import Config
@@ -69,6 +70,8 @@ class Runner:
         self._is_small = is_ours and layer <= LARGEST_SMALL_LAYER
 
     def _options(self, level: int) -> dict[str, Any]:
+        if self.placement.mesh.local_devices[0].platform == "gpu":
+            return GPU_OPTIONS
         has_spare_cores = cores() > len(self.placement.mesh.local_devices)
         return compiler_options(level, self._is_small, has_spare_cores) if self._is_fused else {}
 

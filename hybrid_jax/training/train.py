@@ -23,6 +23,7 @@ from hybrid_jax.authoring.advice import Adviser
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.belief_tables import first_beliefs
 from hybrid_jax.authoring.vetting import erased_scores
+from hybrid_jax.backend.accelerators import warn_of_an_idle_card
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.backend.compiling import use_every_core
 from hybrid_jax.config import Config
@@ -182,6 +183,7 @@ def _train(
             raise InputError("tensorboard needs a run folder; set out")
 
     keep_compiled_programs()
+    warn_of_an_idle_card()
     if resumed and resumed.finished and (result := _stored_result(resumed, config, parts)):
         return result
     objects = describe(parts) if folder and not resumed else {}  # before any of them is called
