@@ -39,24 +39,52 @@ def measure(folder, env, seeds, reported_seeds, certified):
         "certify": ("certify", "--env", certified),
         "report": ("report", many, "--plot", f"{many}.png"),
     }
+    given = {"env": env, "run": run, "many": many, "stopped": second, "certified": certified}
+    return both_ways(commands, contender("library", cache=cache, **given), cache)
+
+
+def both_ways(commands, start_python, cache):
+    """Times the commands, and then the Python contender on the programs that they compiled."""
     cells = {
         name: "{seconds:.1f} s, {memory:.1f} GB".format(**cli(*command, cache=cache))
         for name, command in commands.items()
     }
-    given = {"env": env, "run": run, "many": many, "stopped": second, "certified": certified}
-    times = once(contender("library", cache=cache, **given))["times"]
+    times = once(start_python)["times"]
     return {
         name: [cells.get(name, ""), f"{spent:.2f} s" if spent > 0.01 else f"{1e3 * spent:.2f} ms"]
         for name, spent in times.items()
     }
 
 
+def small_and_large(title, small, large):
+    header = [f"{size}, {way}" for size in ("Small", "Large") for way in ("command", "Python")]
+    table(title, ["", *header], [[name, *small[name], *large[name]] for name in small])
+
+
 def interfaces(options):
     with tempfile.TemporaryDirectory() as folder:
         small = measure(f"{folder}/small", SMALL, 1, 1, SMALL)
         large = measure(f"{folder}/large", LARGE, 8, 128, "MiniGrid-DoorKey-8x8-v0")
-    header = [f"{size}, {way}" for size in ("Small", "Large") for way in ("command", "Python")]
-    table("Other interfaces", ["", *header], [[n, *small[n], *large[n]] for n in small])
+    small_and_large("Other interfaces", small, large)
+
+
+def measure_standalone(folder, env, other):
+    cache, run, steps = f"{folder}/cache", f"{folder}/run", 50_000
+    commands = {
+        "train": ("train", "--env", env, "--standalone", "--steps", steps, "--out", run),
+        "train on": ("train", "--start-from", run, "--steps", steps, "--out", f"{run}-next"),
+        "evaluate another task": ("evaluate", run, "--env", other),
+    }
+    python = contender("policy", cache=cache, env=env, other=other, run=run, steps=steps)
+    return both_ways(commands, python, cache)
+
+
+def standalone(options):
+    several = "MiniGrid-ObstructedMaze-2Q-v1,MiniGrid-KeyCorridorS4R3-v0,MiniGrid-Fetch-8x8-N3-v0"
+    with tempfile.TemporaryDirectory() as folder:
+        small = measure_standalone(f"{folder}/small", SMALL, "MiniGrid-LavaGapS5-v0")
+        large = measure_standalone(f"{folder}/large", several, LARGE)
+    small_and_large("Policies that stand alone", small, large)
 
 
 def other_tasks(options):

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from interfaces import interfaces, other_tasks
+from interfaces import interfaces, other_tasks, standalone
 from measuring import ROOT, cli, contender, once, race, table
 
 MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
@@ -218,6 +218,7 @@ PARTS = {
         limits,
         scaling,
         interfaces,
+        standalone,
         other_tasks,
     )
 }

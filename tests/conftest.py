@@ -35,6 +35,20 @@ CORE = (
 )
 
 
+# These spend their time compiling programs that then run for a moment.
+UNOPTIMISED = (
+    *(f"tests/envs/test_{name}.py" for name in ("against_farama", "checks", "distances")),
+    *("tests/guidance/test_searching.py", "tests/ppo/test_memory.py"),
+)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _compile_quickly_where_that_pays(request):
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", request.node.nodeid in UNOPTIMISED)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -47,7 +61,8 @@ def pytest_generate_tests(metafunc):
         from hybrid_envs import IDS
         from support import QUICK_IDS
 
-        metafunc.parametrize("env_id", IDS if metafunc.config.getoption("--all-ids") else QUICK_IDS)
+        few = getattr(metafunc.module, "FEW_IDS", QUICK_IDS)
+        metafunc.parametrize("env_id", IDS if metafunc.config.getoption("--all-ids") else few)
 
 
 @pytest.fixture(autouse=True, scope="session")

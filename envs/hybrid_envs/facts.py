@@ -46,13 +46,14 @@ class Names:
         return tuple(plain_subgoal(name) for name in self.milestones)
 
 
+def plainly(name: str) -> str:
+    """A name in lower case, with single spaces in place of underscores."""
+    return " ".join(name.lower().replace("_", " ").split())
+
+
 def milestone_named(text: str, milestones: Sequence[str]) -> str:
     """The milestone that `text` names, in any case and with spaces or underscores."""
-
-    def plain(name: str) -> str:
-        return " ".join(name.lower().replace("_", " ").split())
-
-    matches = [name for name in milestones if name == text or plain(name) == plain(text)]
+    matches = [name for name in milestones if name == text or plainly(name) == plainly(text)]
     if text in matches or len(matches) == 1:
         return text if text in matches else matches[0]
     nearest = difflib.get_close_matches(text[:100], milestones, n=1, cutoff=0)[0]

@@ -6,7 +6,7 @@ The example is what makes a small model's P(yes) fall on the right side of 0.5.
 
 import re
 
-from hybrid_envs.facts import Names
+from hybrid_envs.facts import Names, plainly
 from hybrid_jax.authoring.prompts import fill
 from hybrid_jax.language.llm import Reply, Request
 from hybrid_jax.language.replies import answer_of, read_plan
@@ -106,7 +106,7 @@ def read_milestones(reply: Reply, milestones: tuple[str, ...]) -> list[str] | No
     """The milestones that a reply lists, or None if it lists anything else."""
 
     def plain(name: str) -> str:
-        return " ".join(name.lower().replace("_", " ").split()).strip(".\"'`*")
+        return plainly(name).strip(".\"'`*")
 
     if re.fullmatch(r"(?:```\w*+)?\s*+\[\s*+\]\s*+(?:```)?", answer_of(reply)):
         return []

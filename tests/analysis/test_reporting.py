@@ -127,6 +127,9 @@ def test_python_objects_tell_methods_and_tasks_apart(made_up):
     assert methods(*runs, made_up()) == [*names, "hybrid"]
     runs = [made_up(env="custom:Room", record=with_object("env", "Room", mark)) for mark in "aab"]
     assert [history.task[-6:] for history in read_histories(runs)] == ["Room#a", "Room#a", "Room#b"]
+    facts = [with_object("captioner", "Facts", mark) for mark in "ab"]  # each task needs its own
+    runs = made_up(record=facts[0]), made_up(env=OTHER_TASK, record=facts[1])
+    assert len(set(methods(*runs))) == 1
 
 
 def test_objects_that_old_folders_do_not_describe_are_pooled_only_under_a_label(made_up):

@@ -11,9 +11,12 @@ from hybrid_jax.config import Config
 from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.rollout import rollout, take
 from hybrid_jax.training.program import Program
-from support import guided_task, shaping_settings
+from support import QUICK_IDS, guided_task, shaping_settings
 
 ENVS = 8
+# One for each way in which an episode can end, and the family with the most in its captions.
+FAMILIES = ("LavaGap", "KeyCorridor", "Fetch", "-Unlock-", "RedBlue", "GoToDoor", "Obstructed")
+FEW_IDS = [env_id for env_id in QUICK_IDS if any(family in env_id for family in FAMILIES)]
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="kernels are for CPUs")
 
