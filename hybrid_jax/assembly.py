@@ -112,6 +112,12 @@ def configure(
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
     assert parts.env is not None
+    if (
+        earlier
+        and parts.network is None
+        and "network" in RunFolder(str(given.start_from)).record["parts"]
+    ):
+        raise InputError(f"{given.start_from} was trained with network=; pass the same")
     first = inherited(earlier, given) if earlier else {}
     first |= {} if parts.network is None else {"memory": 0}  # it has its own, or none
     filled = tasks.with_defaults(given, parts.env, parts.captioner, first)

@@ -92,7 +92,9 @@ def with_defaults(
         defaults |= defaults_with_facts(given, bool(facts.distances) and not source.is_grid)
     config = config.filled(defaults | _implied(source, standalone) | dict(first))
     if not source.is_grid and method == "hybrid" and not has_captioner:
-        raise InputError(f"{source.name} {NO_CAPTIONER}; or use method ppo")
+        asked = [name for name in GUIDE_SETTINGS if name in given and name not in first]
+        remedy = f"leave out {asked[0]} and use method ppo" if asked else "use method ppo"
+        raise InputError(f"{source.name} {NO_CAPTIONER}; or {remedy}")
     if source.members and (captioner is not None or config.goal):
         raise InputError("a captioner or a goal is for one task, and env names several")
     if config.distance != "walking" and has_captioner:
@@ -105,7 +107,8 @@ def _check_fits(config: Config, source: Source) -> None:
         allowed = " or ".join(source.observations)
         name = source.name if source.is_grid else f"{source.name} is no grid, and"
         raise InputError(
-            f"{name} has no observation {config.observation}; it can only be {allowed}"
+            f"{name} has no observation {config.observation}, which this run reads; it can only be "
+            f"{allowed}"
         )
     if config.eval_episodes < len(source.members):
         raise InputError(f"{len(source.members)} tasks need at least as many evaluation episodes")

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from hybrid_envs.errors import TaskError
 from hybrid_envs.spaces import Box, Discrete
 
 
@@ -27,6 +28,9 @@ class Interface:
     def numbers(self, observation: Any) -> PyTree:
         """An observation, or a batch of them, as arrays. Runs on the host."""
         return observation
+
+    def check(self, numbers: PyTree) -> None:
+        """Raises `TaskError` for arrays that the environment cannot have given."""
 
     def observe(self, numbers: PyTree) -> PyTree:
         """What `Task.observe` gives in the state that the environment shows as `numbers`."""
@@ -70,6 +74,7 @@ class Arrays(Interface):
     def __init__(self, record: Mapping[str, Any]) -> None:
         self._record, actions = dict(record), record["actions"]
         parts = jax.tree.map(lambda part: _Part(**part), record["parts"], is_leaf=_is_part)
+        self._parts = jax.tree.leaves(parts)
         super().__init__(
             jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), parts),
             Discrete(actions) if isinstance(actions, int) else Box(*np.float32(actions)),
@@ -85,6 +90,11 @@ class Arrays(Interface):
             return given
 
         return like(self.example, observation)
+
+    def check(self, numbers: PyTree) -> None:
+        for part, values in zip(self._parts, jax.tree.leaves(numbers), strict=True):
+            if part.classes and ((values < 0) | (values >= part.classes)).any():
+                raise TaskError(f"a discrete observation lies outside 0 to {part.classes - 1}")
 
     @property
     def record(self) -> dict[str, Any]:

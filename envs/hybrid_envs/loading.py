@@ -60,6 +60,10 @@ def find(env: Any) -> Source:
         return _navix(env, None)
     if isinstance(env, type):
         raise TaskError(f"env is the class {env.__name__}; pass an instance, {env.__name__}(...)")
+    if isinstance(env, tuple | list) and (
+        len(env) != 2 or isinstance(env[1], Task | gymnasium.Env)
+    ):
+        raise TaskError("several tasks have to be given by their ids; register yours first")
     env, params = env if isinstance(env, tuple | list) and len(env) == 2 else (env, None)
     if _is_from("craftax", env):
         return _craftax(env, params)

@@ -39,9 +39,13 @@ class Actor:
     @classmethod
     def of(cls, network: nn.Module, interface: Interface, config: Config) -> "Actor":
         ppo = PPO(network, 1, 1, 1, 1, config.scale_observations)
-        trial = cls(ppo, interface, Shown(standalone=config.standalone, remembers=True))
-        variables = jax.eval_shape(lambda key: network.init(key, trial.inputs(trial._any())), KEY)
-        return cls(ppo, interface, dataclasses.replace(trial.shown, remembers=CARRY in variables))
+        trial = cls(ppo, interface, Shown(standalone=config.standalone))
+
+        def variables(key: PRNGKeyArray) -> Any:
+            return network.init(key, trial.inputs(trial._any()).replace(first=jnp.ones(1, bool)))
+
+        remembers = CARRY in jax.eval_shape(variables, KEY)
+        return cls(ppo, interface, dataclasses.replace(trial.shown, remembers=remembers))
 
     def inputs(self, observation: Observation) -> Inputs:
         return self.shown.inputs(self.interface, None, observation)

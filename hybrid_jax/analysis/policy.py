@@ -99,13 +99,19 @@ class Policy:
                 f"an observation has to be {wanted}, or a batch of those, not "
                 f"{found or 'this ' + type(numbers).__name__}"
             )
-        if not all(np.isfinite(each).all() for each in given if each.dtype.kind == "f"):
-            raise InputError("the observation holds NaN or infinity")
-        typed = (
-            each.astype(wanted.dtype, copy=False)
-            for each, wanted in zip(given, example, strict=True)
-        )
-        return jax.tree.unflatten(structure, typed), batch
+        with np.errstate(invalid="ignore"):
+            typed = [x.astype(wanted.dtype) for x, wanted in zip(given, example, strict=True)]
+        for before, after in zip(given, typed, strict=True):
+            if before.dtype.kind == "f" and not np.isfinite(before).all():
+                raise InputError("the observation holds NaN or infinity")
+            if after.dtype.kind in "biu" and not np.array_equal(before, after):
+                raise InputError(
+                    f"the observation has values that are no {after.dtype}; pass it as the "
+                    "environment gave it, with no scaling"
+                )
+        numbers = jax.tree.unflatten(structure, typed)
+        self._actor.interface.check(numbers)
+        return numbers, batch
 
     def function(self, greedy: bool = False) -> Callable:
         """A pure JAX function `(memory, observation, key) -> (memory, action)` of one environment.

@@ -1,10 +1,10 @@
 """Choosing a run's network, and checking that a user's own fits the task."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from hybrid_envs.errors import blaming
@@ -14,7 +14,7 @@ from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.environment import GuidedEnvironment
 from hybrid_jax.ppo import policies
 from hybrid_jax.ppo.memory import CARRY
-from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
+from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic, Inputs
 
 ROWS = 3  # of the batch that a network is tried on
 
@@ -45,8 +45,9 @@ def traits_of(config: Config, network: Any, env: GuidedEnvironment) -> Traits:
     )
     traits = []
 
-    def try_out(env: GuidedEnvironment, key: Any) -> None:
+    def try_out(env: GuidedEnvironment, key: Any) -> Inputs:
         inputs = env.inputs(jax.vmap(env.reset)(jax.random.split(key, ROWS)).observation)
+        inputs = inputs.replace(first=jnp.ones(ROWS, bool))  # in case it has a memory
         with blaming(f"the network {name}"):
             outputs, variables = network.init_with_output(key, inputs)
             network.apply(variables, inputs, mutable=CARRY)
@@ -71,7 +72,25 @@ def traits_of(config: Config, network: Any, env: GuidedEnvironment) -> Traits:
                 f"the task has {space.count} actions, but for a batch of {ROWS}, {name} gives "
                 f"logits of shape {policy.shape}"
             )
+        return inputs
 
-    key = jax.ShapeDtypeStruct((2,), np.uint32)
-    jax.eval_shape(try_out, env.replace(shown=dataclasses.replace(env.shown, remembers=True)), key)
+    shapes = jax.eval_shape(try_out, env, jax.ShapeDtypeStruct((2,), np.uint32))
+    if env.shown.standalone and env.guided.guide is not None and _acts_on_hints(network, shapes):
+        raise InputError(
+            f"the policy of {name} depends on inputs.hints or inputs.potential, which it will not "
+            "have once it stands alone; let only layers of the value read them"
+        )
     return traits[0]
+
+
+def _acts_on_hints(network: nn.Module, shapes: Inputs) -> bool:
+    """NaN in what the critic is told spreads to all that depends on it."""
+
+    @jax.jit
+    def is_nan(told: Any) -> Any:
+        key, inputs = jax.random.PRNGKey(0), jax.tree.map(jnp.ones_like, shapes)
+        inputs = inputs.replace(potential=told * inputs.potential, hints=told * inputs.hints)
+        policy = policies.as_policy(network.init_with_output(key, inputs)[0][0])
+        return jnp.isnan(policy if policies.is_logits(policy) else policy.sample(seed=key)).any()
+
+    return bool(is_nan(np.float32("nan")) and not is_nan(np.float32(1)))

@@ -132,8 +132,10 @@ def restore(
     except InputError:
         if not is_other:
             raise
+        view = [leaf.shape[1:] for leaf in jax.tree.leaves(jax.eval_shape(env.inputs, seen).view)]
         raise InputError(
-            f"{config.env} has other observations or actions than {folder.config.env}"
+            f"the policy of {folder.path} does not fit {config.env}, whose actions are "
+            f"{guided.task.action_space} and whose view has the shapes {view}"
         ) from None
     wanted = {"state": {"learned": {"guide": guided.guide if program.repairs else None}}}
     guides = unpack(arrays, wanted)["state"]["learned"]["guide"]

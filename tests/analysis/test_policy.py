@@ -11,6 +11,7 @@ import pytest
 
 import hybrid_jax
 from hybrid_envs import TaskError
+from hybrid_envs.interface import Arrays
 from hybrid_envs.loading import find
 from hybrid_jax.errors import InputError
 from support import ALONE
@@ -119,6 +120,9 @@ def test_mistakes_are_named(alone, run):
     policy, (seen, _) = hybrid_jax.load_policy(alone), gymnasium.make(ID).reset(seed=0)
     policy.act(seen)
     for wrong, message in [
+        (seen | {"image": seen["image"] / 255}, "values that are no uint8"),
+        (seen | {"image": seen["image"] + 10}, "not the agent's own view"),
+        (seen | {"direction": -1}, "0, 1, 2 or 3"),
         (seen["image"], "reads the direction and mission too"),
         (seen | {"image": seen["image"][:5, :5]}, r"uint8\[7, 7, 3\]"),
         (jax.tree.map(lambda x: np.stack([x, x]), policy.numbers(seen)), "call policy.reset"),
@@ -147,3 +151,11 @@ def test_a_continuous_policy_with_memory_gets_the_return_of_its_evaluation(tmp_p
     rewards, actions = jax.jit(jax.vmap(episode))(jax.random.split(jax.random.key(0), 256))
     assert rewards.sum(axis=1).mean() == pytest.approx(summary["return"][0], rel=0.15)
     assert summary["return"][0] > -600 and np.abs(actions).max() == 2  # random play gets −1,200
+
+
+def test_a_recorded_discrete_observation_is_one_hot_and_has_to_be_in_range():
+    part = {"shape": [], "dtype": "int32", "classes": 3}
+    interface = Arrays({"kind": "arrays", "parts": {"cue": part}, "actions": 2})
+    assert interface.features({"cue": np.int32(2)})["cue"].tolist() == [0, 0, 1]
+    with pytest.raises(TaskError, match="outside 0 to 2"):
+        interface.check({"cue": np.int32(3)})

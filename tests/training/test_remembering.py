@@ -24,6 +24,13 @@ class Recurrent(nn.Module):
         return nn.Dense(2)(hidden), nn.Dense(1)(hidden)[..., 0]
 
 
+class Leaky(nn.Module):
+    @nn.compact
+    def __call__(self, inputs):
+        hidden = nn.Dense(8)(inputs.flat()) + nn.Dense(8)(inputs.hints)
+        return nn.Dense(7)(hidden), nn.Dense(1)(hidden)[..., 0]
+
+
 @pytest.mark.parametrize("own", [{}, {"network": Recurrent()}], ids=["ours", "a user's"])
 def test_a_cue_is_remembered_in_training_and_by_the_loaded_policy(own, tmp_path):
     settings = own | {"learning_rate": 0.01} if own else {"memory": 16}
@@ -61,7 +68,13 @@ def test_a_resume_is_exact(alone, tmp_path):
         ({"memory": 8, "envs": 6, "minibatches": 4}, "must divide envs"),
         ({"memory": 8, "network": Recurrent()}, "takes the place of the setting memory"),
         ({"env": ALONE["env"], "standalone": True, "show_facts": True}, "no use for show_facts"),
-        ({"env": "Navix-Empty-5x5-v0", "standalone": True, "observation": "full"}, "only be own"),
+        (ALONE | {"network": Leaky()}, "depends on inputs.hints"),
+        ({"env": [Cue(), Cue()]}, "by their ids"),
+        ({"stall_limit": 9}, "leave out stall_limit"),
+        (
+            {"env": "Navix-Empty-5x5-v0", "standalone": True, "observation": "full"},
+            "can only be own",
+        ),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(settings, message):

@@ -82,8 +82,8 @@ class NavixTask(GridTask):
     def interface(self) -> Interface:
         if self.observation != "own":
             raise TaskError(
-                "our view of a navix task is read from its state; a policy that stands alone "
-                "needs `observation: own`"
+                "our view of a navix task is read from its state; for a policy that needs "
+                "only observations, train with `observation: own`"
             )
         return as_arrays(super().interface())
 

@@ -44,7 +44,7 @@ def naming_of(things: np.ndarray, told: np.ndarray, missions: Sequence[str]) -> 
             return naming
     raise TaskError(
         "`observation: planes` marks the target, which this task's mission does not give away; "
-        "a policy that stands alone needs `observation: full`"
+        "for a policy that needs only observations, train with `observation: full`"
     )
 
 
@@ -77,6 +77,15 @@ class GridInterface(Interface):
         elif mission is not None and isinstance(mission[0], str):
             numbers["mission"] = np.array([word_codes(each) for each in mission])
         return numbers
+
+    def check(self, numbers: Mapping[str, Any]) -> None:
+        if (numbers["image"] > cells.TRIPLES.max(axis=0)).any():
+            raise TaskError(
+                "the image is not the agent's own view; pass it with no wrapper such as "
+                "FullyObsWrapper or SymbolicObsWrapper"
+            )
+        if np.any(np.asarray(numbers.get("direction", 0)) // 4):
+            raise TaskError("the direction has to be 0, 1, 2 or 3")
 
     def observe(self, numbers: Mapping[str, Array]) -> Any:
         view = cells.encode(*jnp.moveaxis(numbers["image"].astype(jnp.int32), -1, 0))
