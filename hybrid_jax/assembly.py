@@ -36,8 +36,6 @@ from hybrid_jax.language.clients import connect
 from hybrid_jax.language.llm import LLM
 from hybrid_jax.storage.folder import RunFolder
 
-FACTS_SPAN = "facts_span"  # its key in a run's record of the task
-
 
 @dataclasses.dataclass(frozen=True)
 class Parts:
@@ -85,6 +83,16 @@ def parts_of(objects: Mapping[str, Any], stored: Config | None = None) -> Parts:
     return Parts(**{**objects, "env": source})
 
 
+def _earlier_settings(given: Config, objects: Mapping[str, Any]) -> Config | None:
+    """Those of the run that a new one starts from, if there is one."""
+    if not given.start_from:
+        return None
+    folder = RunFolder(given.start_from)
+    if "network" in folder.record["parts"] and objects.get("network") is None:
+        raise InputError(f"{folder.path} was trained with network=; pass the same")
+    return folder.config
+
+
 def configure(
     config: Config | str | Path | None, settings: Mapping[str, Any], stored: Config | None = None
 ) -> tuple[Config, Parts]:
@@ -102,7 +110,7 @@ def configure(
     options = Config(**settings)
     given = overridden(base, options)
     check_objects(objects, options)
-    earlier = None if stored or not given.start_from else RunFolder(given.start_from).config
+    earlier = None if stored else _earlier_settings(given, objects)
     if objects.get("env") is None and ("env" in given.given or not stored):
         objects["env"] = earlier.env if earlier and "env" not in given.given else given.env
     parts = parts_of(objects, stored)
@@ -112,12 +120,6 @@ def configure(
     if given.sweep:  # in one order, so that the lanes do not depend on how it was written
         given = given.replace(sweep={s: given.sweep[s] for s in SWEEPABLE if s in given.sweep})
     assert parts.env is not None
-    if (
-        earlier
-        and parts.network is None
-        and "network" in RunFolder(str(given.start_from)).record["parts"]
-    ):
-        raise InputError(f"{given.start_from} was trained with network=; pass the same")
     first = inherited(earlier, given) if earlier else {}
     first |= {} if parts.network is None else {"memory": 0}  # it has its own, or none
     filled = tasks.with_defaults(given, parts.env, parts.captioner, first)
@@ -190,7 +192,9 @@ def assemble(
         if config.manual:  # a stored run has the text in its guide, and needs the file no more
             manual = recording.names.manual if recording else read_manual(config.manual)
             names = dataclasses.replace(names, manual=manual)
-        span = (task_record or {}).get(FACTS_SPAN) or (parts.captioner is None and captioner.span)
+        span = (task_record or {}).get(tasks.FACTS_SPAN) or (
+            parts.captioner is None and captioner.span
+        )
         span = span or checked_span(task, captioner, names)  # before any model is asked
         recording = recording or choose_beliefs(config, parts, names, quiet)
         guide = guide_from_beliefs(
@@ -214,7 +218,9 @@ def assemble(
 
 def task_record_of(config: Config, guided: Guided) -> dict[str, Any]:
     """What `assemble` measured of a task, which a run folder keeps."""
-    measured = {FACTS_SPAN: float(guided.recipes.span)} if isinstance(guided, Believing) else {}
+    measured = (
+        {tasks.FACTS_SPAN: float(guided.recipes.span)} if isinstance(guided, Believing) else {}
+    )
     return tasks.record_of(config, guided.task, guided.captioner) | measured
 
 

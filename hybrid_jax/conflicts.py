@@ -33,13 +33,9 @@ def inherited(earlier: Config, options: Config) -> dict[str, Any]:
     if all(getattr(now, name) == getattr(earlier, name) for name in OF_THE_PROBLEM):
         kept = SETTINGS.keys() - {"label", "start_from"}
     else:
-        kept = {
-            *OF_THE_NETWORK,
-            "seed",
-            "seeds",
-            "sweep",
-            *([] if earlier.standalone else ["method"]),
-        }
+        kept = {*OF_THE_NETWORK, "seed", "seeds", "sweep"}
+        kept |= {"goal"} if now.env == earlier.env else set()
+        kept |= set() if earlier.standalone else {"method"}
     return {name: getattr(earlier, name) for name in kept}
 
 

@@ -33,6 +33,7 @@ CUSTOM = "custom:"  # begins `Config.env` when the task is a Python object
 SHIPPED_BELIEFS = "Craftax-Classic"  # the guide of the one task that comes with Facts
 UNCOVERED = 0.1  # the share of layouts beyond our plans at which a run is warned
 NAMING_SAMPLE = 256  # layouts on which a mission is checked to name what `planes` marks
+FACTS_SPAN = "facts_span"  # its key in a run's record of the task
 NO_CAPTIONER = "has no captioner of its own, so a guide needs captioner=, such as Facts"
 
 
@@ -84,7 +85,7 @@ def with_defaults(
     """`config` with every setting filled in: from `first`, or else for its task and method."""
     given = {**first, **config.given}
     has_captioner = captioner is not None or source.facts is not None
-    wants_guide = source.is_grid or has_captioner or given.keys() & set(GUIDE_SETTINGS)
+    wants_guide = source.is_grid or has_captioner or config.given.keys() & set(GUIDE_SETTINGS)
     method = given.get("method", "hybrid" if wants_guide else "ppo")
     standalone = given.get("standalone", False)
     defaults = defaults_for(source.is_grid, given | {"method": method})
@@ -92,7 +93,7 @@ def with_defaults(
         defaults |= defaults_with_facts(given, bool(facts.distances) and not source.is_grid)
     config = config.filled(defaults | _implied(source, standalone) | dict(first))
     if not source.is_grid and method == "hybrid" and not has_captioner:
-        asked = [name for name in GUIDE_SETTINGS if name in given and name not in first]
+        asked = [name for name in GUIDE_SETTINGS if name in config.given]
         remedy = f"leave out {asked[0]} and use method ppo" if asked else "use method ppo"
         raise InputError(f"{source.name} {NO_CAPTIONER}; or {remedy}")
     if source.members and (captioner is not None or config.goal):
@@ -200,18 +201,16 @@ def record_of(config: Config, task: Task, captioner: Any) -> dict[str, Any]:
     elif is_grid and captioner:
         record["span"] = captioner.span
     # A grid's usual view takes time to check, and `load_policy` does that if it is asked to.
-    if config.standalone or (
-        config.method == "ppo" and config.observation == "own" and not isinstance(task, Mixture)
-    ):
+    is_plain = config.method == "ppo" and config.observation == "own"
+    if config.standalone or (is_plain and not isinstance(task, Mixture)):
         record["interface"] = task.interface().record
     return record
 
 
 def record_for_another(record: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a run's record that shapes its network's inputs on any task."""
-    return {"interface": None} | {
-        name: record[name] for name in ("kinds", "facts_span") if name in record
-    }
+    kept = {name: record[name] for name in ("kinds", FACTS_SPAN) if name in record}
+    return kept | {"interface": None}
 
 
 def interface_of(config: Config, source: Source | None, record: Mapping[str, Any]) -> Interface:

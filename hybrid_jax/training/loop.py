@@ -127,10 +127,9 @@ def run_loop(
                 observe(new)
             due = time.monotonic() - saved_at >= config.checkpoint_seconds
             due, signalled = runner.placement.anyone([due, bool(signals.pending)])
-            is_first_of_its_own = (
-                start == 0 and weights is not None
-            )  # it needs the other run no more
-            if folder and (due or signalled or stop == config.updates or is_first_of_its_own):
+            # A run that began with another's weights saves at once, and then needs no other folder.
+            due = due or signalled or (start == 0 and weights is not None)
+            if folder and (due or stop == config.updates):
                 tree = {
                     "state": runner.placement.fetch(state),
                     "seconds": seconds,

@@ -71,10 +71,7 @@ class Program(struct.PyTreeNode):
     @classmethod
     def of(cls, config: Config, guided: Guided, network: nn.Module | None = None) -> "Program":
         shown = Shown(config.show_facts, config.standalone)
-        env, space = (
-            GuidedEnvironment.of(guided, shown, config.stall_limit),
-            guided.task.action_space,
-        )
+        env = GuidedEnvironment.of(guided, shown, config.stall_limit)
         gives_logits, remembers = traits_of(config, network, env)
         env = env.replace(shown=dataclasses.replace(shown, remembers=remembers))
         if remembers and config.envs % config.minibatches:
@@ -87,7 +84,7 @@ class Program(struct.PyTreeNode):
         # A distribution draws a whole batch with one key, so halves would not give the same run.
         halves = gives_logits and rows >= LEAST_SPLIT and config.envs % 2 == drawn % 2 == 0
         ppo = PPO(
-            default_network(config, space) if network is None else network,
+            default_network(config, guided.task.action_space) if network is None else network,
             config.envs,
             config.rollout,
             config.epochs,

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import hybrid_jax
+from hybrid_jax.config import Config
+from hybrid_jax.conflicts import inherited
 from hybrid_jax.errors import InputError
 from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
@@ -46,6 +48,16 @@ def test_a_run_begins_with_the_weights_of_its_seeds_and_soon_needs_their_folder_
 def test_weights_that_do_not_fit_are_refused(alone, settings, message):
     with pytest.raises(InputError, match=message):
         hybrid_jax.train(**{"start_from": alone} | settings)
+
+
+def test_a_run_on_another_task_or_by_another_method_keeps_what_still_holds():
+    earlier = Config(env="a", goal="dig", standalone=True, memory=8, entropy=0.5)
+    other_method, other_task = (
+        inherited(earlier, Config(**s)) for s in ({"method": "ppo"}, {"env": "b"})
+    )
+    assert (other_method["goal"], other_task["memory"]) == ("dig", 8)
+    assert not {"goal", "entropy", "method"} & other_task.keys()
+    assert inherited(earlier, Config())["entropy"] == 0.5
 
 
 def test_a_policy_is_played_on_another_task(alone, run):
