@@ -85,7 +85,8 @@ def with_defaults(
     """`config` with every setting filled in: from `first`, or else for its task and method."""
     given = {**first, **config.given}
     has_captioner = captioner is not None or source.facts is not None
-    wants_guide = source.is_grid or has_captioner or config.given.keys() & set(GUIDE_SETTINGS)
+    asked = [name for name in GUIDE_SETTINGS if name in config.given]
+    wants_guide = source.is_grid or has_captioner or asked
     method = given.get("method", "hybrid" if wants_guide else "ppo")
     standalone = given.get("standalone", False)
     defaults = defaults_for(source.is_grid, given | {"method": method})
@@ -93,7 +94,6 @@ def with_defaults(
         defaults |= defaults_with_facts(given, bool(facts.distances) and not source.is_grid)
     config = config.filled(defaults | _implied(source, standalone) | dict(first))
     if not source.is_grid and method == "hybrid" and not has_captioner:
-        asked = [name for name in GUIDE_SETTINGS if name in config.given]
         remedy = f"leave out {asked[0]} and use method ppo" if asked else "use method ppo"
         raise InputError(f"{source.name} {NO_CAPTIONER}; or {remedy}")
     if source.members and (captioner is not None or config.goal):
@@ -131,8 +131,9 @@ def _with_our_captioner(
 ) -> tuple[GridTask, GridCaptioner]:
     """`is_tested` says that our plans are known to cover the task."""
     if not is_tested and (share := uncovered_share(task)) > UNCOVERED:
+        name = config.env.removeprefix(CUSTOM)
         warnings.warn(
-            f"in {share:.0%} of {config.env}'s layouts, our plans open no way to the target, "
+            f"in {share:.0%} of {name}'s layouts, our plans open no way to the target, "
             "as they cover only one locked door; a captioner of your own can cover the rest",
             stacklevel=1,
         )

@@ -34,7 +34,7 @@ QUICK_IDS = [
 
 # One compiled program serves every short run that uses these sizes.
 TINY = {"env": "MiniGrid-DoorKey-5x5-v0", "steps": 4096, "layouts": 64, "eval_episodes": 16}
-ALONE = TINY | {"standalone": True, "steps": 40_000, "seeds": 2}
+ALONE = TINY | {"standalone": True, "steps": 100_000, "seeds": 2}
 
 
 @functools.cache

@@ -30,7 +30,7 @@ class Drift(struct.PyTreeNode):
 
     def inputs(self, observation):
         view, first = observation
-        return Inputs(view, view[..., :0], view[..., :0], first)
+        return Inputs(view, view[..., :0], view[..., :0], first=first)
 
 
 class TwoCells(nn.Module):
