@@ -33,6 +33,8 @@ def _for_its_task(state: MixedState, function: Callable[[int, Any], Any]) -> Any
 
 
 class Mixture(Task):
+    """It is never `is_simple`: with a large pool, XLA aborts on compiling it as one kernel."""
+
     tasks: tuple[Task, ...]
     names: tuple[str, ...] = struct.field(pytree_node=False)
 
@@ -71,10 +73,6 @@ class Mixture(Task):
     @property
     def has_success(self) -> bool:
         return self.tasks[0].has_success
-
-    @property
-    def is_simple(self) -> bool:
-        return all(task.is_simple for task in self.tasks)
 
     def reset(self, key: PRNGKeyArray) -> MixedState:
         choice, key = jax.random.split(key)
@@ -142,10 +140,6 @@ class MixedCaptioner:
     @property
     def span(self) -> int:
         return max(captioner.span for captioner in self.captioners)
-
-    @property
-    def is_simple(self) -> bool:
-        return all(captioner.is_simple for captioner in self.captioners)
 
     def _case(self, task: Any, own_case: Any) -> Any:
         return own_case * len(self.captioners) + task
