@@ -30,6 +30,7 @@ from hybrid_jax.guidance import oracles, shaping
 from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.fitting import fit_classifier
 from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.guidance.instructed import Instructed
 from hybrid_jax.guidance.searching import Searching
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.clients import connect
@@ -213,6 +214,7 @@ def assemble(
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
     kind = Searching if guide and getattr(captioner, "guess_count", 1) > 1 else Guided
+    kind = Instructed if guide and hasattr(captioner, "survey") else kind
     return kind(task, jax.device_put(guide), oracle, captioner, form), recording
 
 

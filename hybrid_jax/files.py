@@ -1,13 +1,11 @@
-"""Reading what users type, and writing so that a crash never leaves half a file."""
+"""Reading the YAML files that users type."""
 
 import json
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import yaml
 
 from hybrid_jax.errors import InputError, one_line
@@ -16,28 +14,6 @@ MOST_YAML_BYTES = 250_000  # of a file, and of its content once aliases are writ
 MOST_YAML_DEPTH = 20
 # A space that YAML does not take for one, in a line's indent or after its key.
 ODD_SPACE = re.compile(r" *+(?:-|[\w-]++:)?[\xa0\u2000-\u200a\u202f\u3000]")
-
-
-def cache_folder() -> Path:
-    """Where compiled programs and a model's answers are kept between runs."""
-    chosen = os.environ.get("HYBRID_JAX_CACHE") or platformdirs.user_cache_dir("hybrid-jax")
-    return Path(os.path.expanduser(chosen))
-
-
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Writes a file so that it holds one whole version, even after a crash or a second writer."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:  # its message would name the draft, which the user never sees
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class _TextLoader(yaml.BaseLoader):

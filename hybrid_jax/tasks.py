@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from hybrid_envs.babyai import captioner as missions
+from hybrid_envs.babyai.task import MissionTask
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
 from hybrid_envs.facts import Facts, Names, milestone_named
@@ -128,8 +130,12 @@ def _with_kinds(task: GridTask, kinds: Sequence[int], name: str) -> GridTask:
 
 def _with_our_captioner(
     task: GridTask, config: Config, span: int, is_tested: bool
-) -> tuple[GridTask, GridCaptioner]:
-    """`is_tested` says that our plans are known to cover the task."""
+) -> tuple[GridTask, Any]:
+    """A `span` of 0 is still to be measured. `is_tested` says that our plans cover the task."""
+    if isinstance(task, MissionTask):
+        span = missions.span_of(task, config.standalone)
+        return task, missions.MissionCaptioner(span, config.standalone)
+    is_tested, span = is_tested or bool(span), span or span_of(task)
     if not is_tested and (share := uncovered_share(task)) > UNCOVERED:
         name = config.env.removeprefix(CUSTOM)
         warnings.warn(
@@ -177,9 +183,7 @@ def load_task(
         for grid, span in zip(_members(task), spans, strict=True):
             grid = _with_kinds(grid, record.get("kinds", grid.kinds), source.name)
             if captioner is None and config.method == "hybrid":
-                grid, own = _with_our_captioner(
-                    grid, config, span or span_of(grid), source.is_tested or bool(span)
-                )
+                grid, own = _with_our_captioner(grid, config, span, source.is_tested)
                 ours.append(own)
             grids.append(grid)
         task = task.replace(tasks=tuple(grids)) if source.members else grids[0]
@@ -255,6 +259,8 @@ def agenda_for(env: Any, captioner: Captioner | None) -> Agenda:
     source = source_of(env)
     if not captioner and not source.is_grid:
         raise InputError(f"{source.name} {NO_CAPTIONER}")
+    if not captioner and source.has_missions:
+        return missions.agenda()
     layouts = 1 if captioner or source.is_tested else LAYOUTS
     task: Any = source.load(layouts, 0, source.settings.get("observation", "planes"))
     if not captioner:

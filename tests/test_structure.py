@@ -7,7 +7,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-CONCRETE = ("hybrid_envs.minigrid", "hybrid_envs.adapters", "hybrid_envs.loading")
+CONCRETE = (
+    "hybrid_envs.minigrid",
+    "hybrid_envs.babyai",
+    "hybrid_envs.adapters",
+    "hybrid_envs.loading",
+)
 SIMULATORS = ("minigrid", "navix", "gymnasium", "gymnax", "craftax")
 FILES = {
     ".".join(path.relative_to(top.parent).with_suffix("").parts).removesuffix(".__init__"): path

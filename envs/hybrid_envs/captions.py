@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Real
+from jaxtyping import Array, Bool, Float, Int, Real, UInt32
 
 from hybrid_envs.errors import TaskError
 from hybrid_envs.planning import Agenda
@@ -82,3 +82,45 @@ class Searcher(Captioner, Protocol):
 
     def as_guessed(self, state: Any, guess: Int[Array, ""]) -> Any:
         """The state to caption under the guess with this number."""
+
+
+class Survey(NamedTuple):
+    """How one clause of a mission stands. At most two subgoals can be worked on for it."""
+
+    situation: Int[Array, ""]  # a key of `Agenda.cases`
+    stages_beyond: Int[Array, ""]  # that lie on the way too, and that the situation leaves out
+    step: Int[Array, ""]  # the id of the subgoal that the way leads to
+    towards: Caption  # its caption
+    place: Int[Array, ""]  # the captioner's code for where the way ends
+    release: Int[Array, ""]  # the id of the subgoal that empties the agent's hands
+    releasing: Caption
+
+    def caption(self, subgoal: Int[Array, ""]) -> Caption:
+        towards = self.towards._replace(ready=self.towards.ready & (subgoal == self.step))
+        pairs = zip(self.releasing, towards, strict=True)
+        return Caption(*(jnp.where(subgoal == self.release, *pair) for pair in pairs))
+
+
+class Instructor(Protocol):
+    """What stands in for a captioner where a mission has clauses. Each is an errand of its plan."""
+
+    @property
+    def span(self) -> int: ...
+
+    def agenda(self) -> Agenda:
+        """Its cases are the shapes of a mission, and the situations of one clause."""
+
+    def shape(self, task: Task, state: Any) -> Int[Array, ""]:
+        """The case whose plan orders this mission's errands."""
+
+    def is_done(self, task: Task, state: Any, errand: Int[Array, ""]) -> Bool[Array, ""]: ...
+
+    def survey(self, task: Task, state: Any, errand: Int[Array, ""]) -> Survey: ...
+
+    def search(
+        self, task: Task, state: Any, survey: Survey, searched: UInt32[Array, ""]
+    ) -> tuple[Survey, UInt32[Array, ""]]:
+        """The survey for a policy that has looked only in `searched`, and where it has looked now.
+
+        That record is 0 when a search begins.
+        """

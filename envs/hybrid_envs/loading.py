@@ -13,6 +13,8 @@ import jax
 
 from hybrid_envs import checks
 from hybrid_envs.adapters.gymnax_task import load_gymnax_task
+from hybrid_envs.babyai import building as babyai
+from hybrid_envs.babyai.interface import MissionInterface
 from hybrid_envs.captions import Captioner
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.facts import Facts
@@ -29,6 +31,7 @@ from hybrid_envs.sources import MOST_TASKS, Source, mixed
 from hybrid_envs.task import Task
 
 LAYOUTS = 2048  # a grid task's pool, unless another size is asked for
+OURS = ("MiniGrid-", "BabyAI-")  # begin the ids of Gymnasium that run here
 CRAFTAX = "Craftax-Classic-Symbolic-v1"
 # A reset takes ten times as long as a step, and the observation is wide.
 CRAFTAX_SETTINGS = {
@@ -93,7 +96,7 @@ def _by_id(text: str) -> Source:
         return _farama(farama.make_farama(env_id), env_id)
     if env_id == CRAFTAX:
         return _craftax()
-    known = [CRAFTAX, *(name for name in gymnasium.registry if name.startswith("MiniGrid"))]
+    known = [CRAFTAX, *(name for name in gymnasium.registry if name.startswith(OURS))]
     # Importing navix takes seconds, and only its own ids can exist before it is imported.
     if "navix" in sys.modules or env_id.lower().startswith("navix"):
         import navix
@@ -120,6 +123,8 @@ def _by_id(text: str) -> Source:
 
 
 def _farama(env: Any, env_id: str | None) -> Source:
+    if babyai.is_level(env):
+        return _babyai(env, env_id)
     tested = env_id in BUDGETS and is_tested(env)
     own = env if env_id else farama.private_copy(env)
 
@@ -138,6 +143,28 @@ def _farama(env: Any, env_id: str | None) -> Source:
         is_tested=tested,
         identity=identity,
         settings=settings,
+        observations=(FULL, *ENCODINGS),
+    )
+
+
+def _babyai(env: Any, env_id: str | None) -> Source:
+    is_faramas = babyai.is_faramas(env)
+    tested = is_faramas and (env_id or "").startswith("BabyAI-")
+    own = env if env_id else farama.private_copy(env)
+
+    def load(layouts: int, held_out: int, observation: str) -> Task:
+        kept_as = env_id if tested else None
+        return jax.device_put(babyai.load_level(own, kept_as, layouts, held_out, observation))
+
+    return Source(
+        env_id,
+        env,
+        load,
+        is_grid=True,
+        has_missions=True,
+        is_tested=tested,
+        identity=() if tested else (own, farama.layouts_digest(own)),
+        settings={"steps": babyai.budget(env), "layouts": babyai.LAYOUTS},
         observations=(FULL, *ENCODINGS),
     )
 
@@ -217,6 +244,8 @@ def _craftax(env: Any = None, params: Any = None) -> Source:
 
 def recorded_interface(record: Mapping[str, Any]) -> Interface:
     """The interface that has this `Interface.record`."""
+    if record["kind"] == "babyai":
+        return MissionInterface(record["width"])
     return Arrays(record) if record["kind"] == "arrays" else GridInterface(record["width"], FULL)
 
 

@@ -55,6 +55,7 @@ class Agenda:
     name: str
     subgoals: tuple[Subgoal, ...]  # by id
     cases: Mapping[int, Case]
+    replans_on_failure: bool = True  # False where the plan is looked up anew at every step
 
     @property
     def situations(self) -> list[Situation]:

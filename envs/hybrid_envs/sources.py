@@ -22,6 +22,7 @@ class Source:
     env: Any
     load: Loader
     is_grid: bool = False
+    has_missions: bool = False  # a grid whose episodes each say what wins, as BabyAI's do
     is_tested: bool = False  # a built-in task, which needs no check and no pool to be read
     # For a task that the user wrote or set up: the objects and values that tell it from others.
     identity: tuple[Any, ...] = ()
@@ -36,11 +37,15 @@ class Source:
         return self.env_id or type(self.env).__name__
 
 
+def _sort(source: Source) -> tuple:
+    return source.is_grid, source.has_missions, source.observations
+
+
 def mixed(sources: Sequence[Source]) -> Source:
     """One task of all these. Each gets its share of a pool and of evaluation's episodes."""
     first, names = sources[0], [source.name for source in sources]
     for source in sources[1:]:
-        if (source.is_grid, source.observations) != (first.is_grid, first.observations):
+        if _sort(source) != _sort(first):
             raise TaskError(f"{first.name} and {source.name} have different observations")
 
     def load(layouts: int, held_out: int, observation: str) -> Task:

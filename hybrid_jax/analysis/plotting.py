@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from hybrid_envs.files import write_whole
 from hybrid_jax.analysis.histories import History
 from hybrid_jax.analysis.statistics import FEWEST_SEEDS, estimate, iqm
 from hybrid_jax.errors import InputError, one_line
-from hybrid_jax.files import write_whole
 
 FORMATS = ("png", "pdf", "svg", "svgz", "eps", "ps", "jpg", "jpeg", "tif", "tiff", "webp", "gif")
 COLOURS = matplotlib.color_sequences["tab10"]

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from hybrid_envs.files import write_whole
 from hybrid_envs.interface import Interface
 from hybrid_envs.jax_settings import typed_key
 from hybrid_jax import tasks
@@ -17,7 +18,6 @@ from hybrid_jax.analysis.acting import KEY, Actor, act
 from hybrid_jax.assembly import parts_of
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
-from hybrid_jax.files import write_whole
 from hybrid_jax.ppo.rollout import take
 from hybrid_jax.storage.checkpoints import weights_in
 from hybrid_jax.storage.folder import RunFolder

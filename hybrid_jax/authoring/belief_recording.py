@@ -8,12 +8,12 @@ import numpy as np
 import pydantic
 
 from hybrid_envs.facts import Names
+from hybrid_envs.files import write_whole
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring.answers import Answers, Probability, Record
 from hybrid_jax.authoring.belief_file import beliefs_as_yaml, read_beliefs
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.errors import InputError, one_line
-from hybrid_jax.files import write_whole
 
 EDITABLE = "beliefs.yaml"
 DOUBT = 0.02  # how far a model's beliefs stay from 0 and 1, which are kept for a user's

@@ -8,7 +8,7 @@ from hybrid_envs.planning import Agenda, ImpossibleError, Situation, check, solv
 from hybrid_envs.subgoals import DISTANCES, Subgoal
 from hybrid_jax.authoring.answers import Answer, Answers
 from hybrid_jax.authoring.belief_recording import BeliefRecording
-from hybrid_jax.authoring.recording import TRIGGERS, Plan, Recording
+from hybrid_jax.authoring.recording import Plan, Recording, triggers_of
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE
 
@@ -54,7 +54,9 @@ def scripted_answers(subgoals: Sequence[Subgoal]) -> tuple[Answers, Answers]:
 def scripted(agenda: Agenda) -> Recording:
     """Shortest plans, scores that are linear in distance, and true done flags."""
     scores, done = scripted_answers(agenda.needed)
-    plans = [scripted_plan(s, trigger) for trigger in TRIGGERS for s in agenda.situations]
+    plans = [
+        scripted_plan(s, trigger) for trigger in triggers_of(agenda) for s in agenda.situations
+    ]
     return Recording(family=agenda.name, plans=plans, scores=scores, done=done)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pydantic
 
 from hybrid_envs.facts import LONGEST_MANUAL
+from hybrid_envs.files import write_whole
 from hybrid_jax.errors import InputError, one_line
-from hybrid_jax.files import write_whole
 
 MAX_JSON_BYTES = 32 * 2**20  # the largest shipped guide has 0.1 MB
 MAX_PHRASES = 2000

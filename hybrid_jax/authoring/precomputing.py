@@ -26,11 +26,11 @@ from hybrid_jax.authoring.precomputing_beliefs import precompute_beliefs
 from hybrid_jax.authoring.prompts import load_prompts, load_prompts_for_facts
 from hybrid_jax.authoring.recording import (
     MINILM,
-    TRIGGERS,
     Recording,
     different_guide,
     guide_in,
     load_recording,
+    triggers_of,
 )
 from hybrid_jax.authoring.vetting import Vetting, vet
 from hybrid_jax.errors import InputError, unknown
@@ -140,7 +140,9 @@ def precompute(
 
     scores = score_requests(templates, agenda.needed, max_tokens)
     flags = done_requests(templates, agenda.needed, max_tokens)
-    cases = [(situation, trigger) for trigger in TRIGGERS for situation in agenda.situations]
+    cases = [
+        (situation, trigger) for trigger in triggers_of(agenda) for situation in agenda.situations
+    ]
     asked = [] if plans == "scripted" else [planner.request(*case) for case in cases]
     note = f"; a rejected plan is asked for up to {ATTEMPTS - 1} more times" if asked else ""
     note += ", and then one step at a time" if may_ask_for_steps else ""

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from hybrid_envs.facts import Names
+from hybrid_envs.files import write_whole
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring.answers import Answers, Record
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.formats import read_embeddings, read_json, write_embeddings
 from hybrid_jax.errors import InputError, one_line
-from hybrid_jax.files import write_whole
 
 SHIPPED = Path(__file__).parent.parent / "language" / "guides"
 TRIGGERS = ("periodic", "failure")  # in the order of Guide.replans
@@ -21,6 +21,11 @@ MAX_PLAN_STEPS = 500
 
 # How a step was settled. Only the first two are the model's choices.
 type How = Literal["first try", "after a rejection", "last option left", "only option"]
+
+
+def triggers_of(agenda: Agenda) -> tuple[str, ...]:
+    """Those of `TRIGGERS` for which `agenda` needs plans."""
+    return TRIGGERS if agenda.replans_on_failure else TRIGGERS[:1]
 
 
 class Attempt(Record):
@@ -130,7 +135,7 @@ class Recording(Record):
         planned = collections.Counter((plan.task, plan.state, plan.trigger) for plan in self.plans)
         expected = collections.Counter((s.task, s.caption) for s in agenda.situations)
         for (task, state), most in expected.items():
-            for trigger in TRIGGERS:
+            for trigger in triggers_of(agenda):
                 if not 1 <= (count := planned[task, state, trigger]) <= most:
                     return f"has {count or 'no'} {trigger} plans for {state!r}"
         names = [subgoal.name for subgoal in agenda.needed]

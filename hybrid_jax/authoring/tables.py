@@ -9,7 +9,7 @@ from hybrid_envs.captions import DONE, NEAREST, UNREADY
 from hybrid_envs.planning import Agenda, Case
 from hybrid_jax.authoring.answers import Answer
 from hybrid_jax.authoring.embeddings import principal_components
-from hybrid_jax.authoring.recording import TRIGGERS, Recording
+from hybrid_jax.authoring.recording import TRIGGERS, Recording, triggers_of
 from hybrid_jax.authoring.vetting import is_done
 from hybrid_jax.errors import InputError, one_line
 from hybrid_jax.guidance.guide import FAR_SCORE, NEAR_SCORE, Guide
@@ -76,7 +76,7 @@ def _plans(recording: Recording, agenda: Agenda) -> tuple[list[tuple[Entry, ...]
     replans = np.full((len(TRIGGERS), max(agenda.cases) + 1, 2), -1, np.int32)
     for index, case in agenda.cases.items():
         first = entries(agenda.cases[case.start], TRIGGERS[0])
-        for row, trigger in enumerate(TRIGGERS):
+        for row, trigger in enumerate(triggers_of(agenda)):
             plan, pointer = _with_prefix(first, entries(case, trigger))
             replans[row, index] = rows.setdefault(plan, len(rows)), pointer
     return list(rows), replans

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 from jax._src.compilation_cache import decompress_executable
 
-from hybrid_jax.files import cache_folder, write_whole
+from hybrid_envs.files import cache_folder, write_whole
 
 MOST_BYTES = 2**30  # past this, JAX deletes the programs that were used longest ago
 OPTIONS = {  # name: (JAX's default, ours)

@@ -15,8 +15,8 @@ from typing import Any
 import rich.console
 import rich.progress
 
+from hybrid_envs.files import cache_folder
 from hybrid_jax.errors import InputError, LLMError, one_line
-from hybrid_jax.files import cache_folder
 from hybrid_jax.language.cache import AnswerCache
 from hybrid_jax.language.clients import check_count
 from hybrid_jax.language.llm import LLM, MAX_REPLY_CHARACTERS, BusyError, Reply, Request

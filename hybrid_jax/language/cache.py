@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pydantic
 
-from hybrid_jax.files import write_whole
+from hybrid_envs.files import write_whole
 from hybrid_jax.language.dialects import TOP_TOKENS
 from hybrid_jax.language.llm import MAX_REPLY_CHARACTERS, Reply, Request
 from hybrid_jax.language.replies import answer_of, may_be_unfinished_reasoning

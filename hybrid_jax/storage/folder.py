@@ -11,11 +11,11 @@ from typing import Any
 
 import filelock
 
+from hybrid_envs.files import write_whole
 from hybrid_jax.authoring.belief_tables import AnyRecording
 from hybrid_jax.authoring.recording import load_recording
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.errors import InputError
-from hybrid_jax.files import write_whole
 from hybrid_jax.storage import objects
 from hybrid_jax.storage.checkpoints import Arrays, Checkpoints
 from hybrid_jax.storage.origin import FREE_ON_RESUME, Origin, guide_digest, origin_of

@@ -10,9 +10,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from hybrid_envs.files import write_whole
 from hybrid_jax.config import SWEEPABLE
 from hybrid_jax.errors import InputError
-from hybrid_jax.files import write_whole
 from hybrid_jax.storage.records import read_summary
 
 type Row = dict[str, Any]

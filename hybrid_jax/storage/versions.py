@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from hybrid_jax.files import write_whole
+from hybrid_envs.files import write_whole
 
 type Version = dict[str, Any]
 

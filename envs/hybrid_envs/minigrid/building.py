@@ -42,6 +42,12 @@ def _class_and_options(env: Any) -> tuple:
     return type(env), *sorted((k, repr(v)) for k, v in vars(fresh).items() if isinstance(v, plain))
 
 
+def check_same_view(env: Any, trained: Any) -> None:
+    for option in ("agent_view_size", "see_through_walls"):
+        if (given := getattr(env, option)) != (own := getattr(trained, option)):
+            raise TaskError(f"this environment has {option}={given}, and the task has {own}")
+
+
 class FaramaTask(GridTask):
     """A grid task that reproduces an environment, and can follow its episodes."""
 
@@ -76,9 +82,7 @@ class FaramaTask(GridTask):
         """Raises `TaskError` unless `env` differs from this task only in layouts and time limit."""
         trained = self.source.env
         name, own_name = type(env).__name__, type(trained).__name__
-        for option in ("agent_view_size", "see_through_walls"):
-            if (given := getattr(env, option)) != (own := getattr(trained, option)):
-                raise TaskError(f"this environment has {option}={given}, and the task has {own}")
+        check_same_view(env, trained)
         if is_tested(env) and is_tested(trained):
             if inherited_family(env) != inherited_family(trained):
                 raise TaskError(f"this environment is a {name}, and the task is a {own_name}")
@@ -172,7 +176,7 @@ def _replayed(
     raise TaskError(f"{reasons[0]}. Other rules have to be written in JAX, as a hybrid_envs.Task")
 
 
-def _check_seeded(env: Any) -> None:
+def check_seeded(env: Any) -> None:
     env, layouts = farama.private_copy(env), []
     for seed in (*range(8), *range(8)):
         farama.reset(env, seed)
@@ -196,7 +200,7 @@ def load_farama_task(env: Any, layouts: int, held_out: int, replays: bool) -> Fa
     """
     seeds = [*range(layouts), *range(EVALUATION_SEED, EVALUATION_SEED + held_out)]
     if replays:
-        _check_seeded(env)
+        check_seeded(env)
         episodes = replay.record(env, seeds)
         task = _replayed(env, list(_families_to_try(env, episodes)), seeds, episodes)
         task.source.replayed.add(_class_and_options(env))

@@ -32,11 +32,15 @@ def straight(layouts: Layouts, world: World, starts: Int[Array, "n"], end: Int[A
 METRICS: dict[str, Metric] = {"walking": walking, "straight": straight}
 
 
+def turns_to_face(direction: Int[Array, ""]) -> Int[Array, "4"]:
+    """The turns from `direction` to east, south, west and north."""
+    return 2 - jnp.abs(((jnp.arange(4) - direction) & 3) - 2)
+
+
 def _surroundings(layouts: Layouts, world: World) -> tuple[Array, Array, Array]:
     """The four cells beside the agent, the kind in each, and the turns needed to face each."""
     beside = world.position + layouts.size.moves
-    turns = 2 - jnp.abs(((jnp.arange(4) - world.direction) & 3) - 2)
-    return beside, kind(contents(layouts, world, beside)), turns
+    return beside, kind(contents(layouts, world, beside)), turns_to_face(world.direction)
 
 
 def to_face(layouts: Layouts, world: World, end: Int[Array, ""], metric: Metric = walking) -> Array:

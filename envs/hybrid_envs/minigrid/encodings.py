@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, UInt8, UInt16
+from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 
 from hybrid_envs.minigrid import cells
 
@@ -35,9 +35,14 @@ class Encoding:
     named: int = 0  # the bit that marks things of the kind and colour being sought
 
     def pack(self, view: UInt8[Array, "cell"], sought: Int[Array, ""]) -> UInt16[Array, "cell"]:
+        return self.pack_marking(view, view.astype(jnp.int32) == sought)
+
+    def pack_marking(
+        self, view: UInt8[Array, "cell"], is_marked: Bool[Array, "cell"]
+    ) -> UInt16[Array, "cell"]:
         """By shifts, which unlike a table lookup work on many cells at a time."""
         codes = view.astype(jnp.int32)
-        packed = cells.colour(codes) * self.colour + ((codes == sought) & (codes > 0)) * self.named
+        packed = cells.colour(codes) * self.colour + (is_marked & (codes > 0)) * self.named
         for place, mask in enumerate(self.bits):
             packed |= (mask >> cells.kind(codes) & 1) << place
         return packed.astype(jnp.uint16)

@@ -55,7 +55,8 @@ def unwrap(env: Any) -> Any:
         )
     while env is not inner:
         if type(env) is gymnasium.wrappers.TimeLimit:
-            if env._max_episode_steps < inner.max_steps:
+            is_fixed = getattr(inner, "fixed_max_steps", True)  # BabyAI's may vary by mission
+            if env._max_episode_steps < inner.max_steps or not is_fixed:
                 raise TaskError(
                     f"a TimeLimit ends {name} before its own max_steps, which sets its reward; "
                     f"pass max_steps={env._max_episode_steps} instead of max_episode_steps"
@@ -157,8 +158,8 @@ def things_of(env: Any) -> list[Any]:
     return sorted(found, key=lambda thing: thing.encode() if thing.can_pickup() else ())
 
 
-def read(env: Any, family: Family, things: list[Any]) -> Scene:
-    """The present scene of an unwrapped environment whose objects are `things`."""
+def contents_of(env: Any, things: list[Any]) -> tuple[np.ndarray, list[int], list[int]]:
+    """The present terrain of an unwrapped environment, and what and where its `things` are."""
     size, terrain = size_of(env), bytearray([cells.FLOOR]) * len(env.grid.grid)
     places = {id(env.carrying): [CARRIED]}  # lists, as one object may stand in several cells
     for index, thing in enumerate(env.grid.grid):
@@ -170,17 +171,27 @@ def read(env: Any, family: Family, things: list[Any]) -> Scene:
             places.setdefault(id(thing), []).append(size.position(*divmod(index, env.width)))
     for slot, thing in _boxes_outside_in(things, set(places)):
         places.setdefault(id(thing.contains), []).append(BOXED - slot)
+    return (
+        np.frombuffer(terrain, np.uint8).reshape(env.height, env.width),
+        [cells.encode(*thing.encode()) for thing in things],
+        [(places.get(id(thing)) or [GONE]).pop(0) for thing in things],
+    )
+
+
+def read(env: Any, family: Family, things: list[Any]) -> Scene:
+    """The present scene of an unwrapped environment whose objects are `things`."""
+    terrain, what, where = contents_of(env, things)
     targets = [family.is_target(env, thing) for thing in things]
     if not any(targets):
         raise TaskError(f"a layout of {type(env).__name__} has nothing to win by, such as a goal")
     column, row = map(int, env.agent_pos)
     return Scene(
-        terrain=np.frombuffer(terrain, np.uint8).reshape(env.height, env.width),
-        position=size.position(row, column),
+        terrain=terrain,
+        position=size_of(env).position(row, column),
         direction=int(env.agent_dir),
         time=env.step_count,
-        what=[cells.encode(*thing.encode()) for thing in things],
-        where=[(places.get(id(thing)) or [GONE]).pop(0) for thing in things],
+        what=what,
+        where=where,
         target=targets.index(True),
         first=things.index(env.red_door) if family.ending is on_open_in_order else -1,
         mission=env.mission,

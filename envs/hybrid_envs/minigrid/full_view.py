@@ -52,20 +52,20 @@ class FullView(struct.PyTreeNode):
         planes, colours = once((planes.astype(jnp.float32), colours.astype(jnp.float32)))
         return {
             "planes": planes.reshape(*planes.shape[:-1], width, width),
-            "regions": jnp.minimum(planes @ _regions(width), 1),
-            "colours": COLOUR_SCALE * jnp.minimum(colours @ _regions(width), 1),
+            "regions": jnp.minimum(planes @ regions(width), 1),
+            "colours": COLOUR_SCALE * jnp.minimum(colours @ regions(width), 1),
             "direction": jax.nn.one_hot(self.direction, 4),
             "words": WORD_SCALE * self.words,
         }
 
 
 @functools.cache
-def _regions(width: int) -> Float[np.ndarray, "cell region"]:
+def regions(width: int) -> Float[np.ndarray, "cell region"]:
     """The agent's cell, the three next to it, and five directions, where near cells count more."""
     right, ahead = np.mgrid[-(width // 2) : width // 2 + 1, width - 1 : -1 : -1].reshape(2, -1)
     apart = abs(right) + ahead
     near = (1 - (apart - 1) / (1.5 * width)) * (apart > 0)
-    regions = [
+    masks = [
         apart == 0,
         (ahead == 1) & (right == 0),
         (ahead == 0) & (right == -1),
@@ -76,4 +76,4 @@ def _regions(width: int) -> Float[np.ndarray, "cell region"]:
         near * (right < 0) * (ahead > 0),
         near * (right > 0) * (ahead > 0),
     ]
-    return np.stack(regions, axis=1).astype(np.float32)
+    return np.stack(masks, axis=1).astype(np.float32)

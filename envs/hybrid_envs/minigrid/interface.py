@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Int, UInt8
 
 from hybrid_envs.errors import TaskError
 from hybrid_envs.interface import Interface
@@ -48,8 +48,14 @@ def naming_of(things: np.ndarray, told: np.ndarray, missions: Sequence[str]) -> 
     )
 
 
+def view_in(image: UInt8[Array, "column row 3"]) -> Int[Array, "column row"]:
+    return cells.encode(*jnp.moveaxis(image.astype(jnp.int32), -1, 0))
+
+
 class GridInterface(Interface):
     """Takes Farama's dict. Where the image is all that is read, that will do alone."""
+
+    read_mission = staticmethod(word_codes)
 
     def __init__(
         self, width: int, observation: str, kinds: Sequence[int] = (), naming: Naming | None = None
@@ -73,9 +79,9 @@ class GridInterface(Interface):
             )
         numbers = {name: given[name] for name in self.example}
         if isinstance(mission := numbers.get("mission"), str):
-            numbers["mission"] = word_codes(mission)
+            numbers["mission"] = self.read_mission(mission)
         elif mission is not None and isinstance(mission[0], str):
-            numbers["mission"] = np.array([word_codes(each) for each in mission])
+            numbers["mission"] = np.array([self.read_mission(each) for each in mission])
         return numbers
 
     def check(self, numbers: Mapping[str, Any]) -> None:
@@ -88,7 +94,7 @@ class GridInterface(Interface):
             raise TaskError("the direction has to be 0, 1, 2 or 3")
 
     def observe(self, numbers: Mapping[str, Array]) -> Any:
-        view = cells.encode(*jnp.moveaxis(numbers["image"].astype(jnp.int32), -1, 0))
+        view = view_in(numbers["image"])
         if self._encoding is None:
             return FullView.of(view, numbers["direction"], Mission.of(numbers["mission"]))
         codes, sought = view.ravel(), jnp.int32(0)

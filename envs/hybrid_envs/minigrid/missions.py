@@ -26,13 +26,13 @@ def word_codes(mission: str) -> UInt32[np.ndarray, "word"]:
     return np.array(codes + [0] * (MOST_WORDS - len(codes)), np.uint32)
 
 
-def _kinds_called(noun: str | None) -> int:
+def kinds_called(noun: str | None) -> int:
     noun = "door" if noun == "room" else noun  # a room has the colour of its door
     return sum(1 << kind for kind, name in cells.KIND_NAMES.items() if noun in (name, None))
 
 
 def is_called(noun: str, codes: Int[Array, "cell"]) -> Bool[Array, "cell"]:
-    return _kinds_called(noun) >> cells.kind(codes) & 1 > 0
+    return kinds_called(noun) >> cells.kind(codes) & 1 > 0
 
 
 class Mission(struct.PyTreeNode):
@@ -48,8 +48,8 @@ class Mission(struct.PyTreeNode):
             return codes[:, None] == word_codes(" ".join(names))[: len(names)]
 
         is_colour = among(cells.COLOURS, codes)
-        nouns = (among(NOUNS, jnp.roll(codes, -1)) * np.array([*map(_kinds_called, NOUNS)])).sum(1)
-        kinds = jnp.where(nouns > 0, nouns, _kinds_called(None))  # as in "the red one"
+        nouns = (among(NOUNS, jnp.roll(codes, -1)) * np.array([*map(kinds_called, NOUNS)])).sum(1)
+        kinds = jnp.where(nouns > 0, nouns, kinds_called(None))  # as in "the red one"
         mentions = is_colour.any(axis=1)
         nth = mentions & (jnp.cumsum(mentions) == 1 + jnp.arange(MENTIONS)[:, None])
         bits = (codes[:, None] >> jnp.arange(32, dtype=jnp.uint32) & 1).astype(jnp.int8)

@@ -15,6 +15,12 @@ from hybrid_envs.minigrid.world import GONE, LOCK, UNREACHABLE, Layouts, Scene, 
 LANDMARKS = (*cells.DOORS, cells.GOAL)
 
 
+def padded(terrain: UInt8[np.ndarray, "scene height width"], size: Size) -> np.ndarray:
+    """With wall all round, so that a view never leaves it."""
+    padding = ((0, 0), (size.padding, size.padding + 1), (size.padding, 0))
+    return np.pad(terrain, padding, constant_values=cells.GREY_WALL)
+
+
 def build(
     scenes: Sequence[Scene], size: Size, things: int = 1, landmarks: int = 1
 ) -> tuple[Layouts, World]:
@@ -25,8 +31,7 @@ def build(
     things = max(things, *(len(scene.what) for scene in scenes))
     what = np.array([s.what + [0] * (things - len(s.what)) for s in scenes], np.int32)
     where = np.array([s.where + [GONE] * (things - len(s.what)) for s in scenes], np.int32)
-    padding = ((0, 0), (size.padding, size.padding + 1), (size.padding, 0))
-    terrain = np.pad([s.terrain for s in scenes], padding, constant_values=cells.GREY_WALL)
+    terrain = padded(np.array([s.terrain for s in scenes]), size)
     floor = (terrain == cells.FLOOR) | (terrain >> 3 == cells.TILE)
     terrain = terrain.reshape(len(scenes), -1)
 

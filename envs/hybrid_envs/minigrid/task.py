@@ -6,11 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Int, PRNGKeyArray, UInt8
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
 from hybrid_envs.minigrid import cells, endings, rules
 from hybrid_envs.minigrid.encodings import ENCODINGS, Encoding
-from hybrid_envs.minigrid.families import Family
 from hybrid_envs.minigrid.full_view import FULL, FullView
 from hybrid_envs.minigrid.readable import ReadableWorld
 from hybrid_envs.minigrid.view import once, view
@@ -21,6 +20,10 @@ from hybrid_envs.task import Outcome, Task
 SYMBOLS = "?.#,_KOBG~DL"  # by kind of cell
 
 
+def reward_for_a_win(time: Int[Array, ""], time_limit: Any) -> Float[Array, ""]:
+    return 1 - 0.9 * time / time_limit
+
+
 class GridTask(Task):
     """A state is a `World`. An observation is the view, with each cell packed into one integer."""
 
@@ -28,7 +31,7 @@ class GridTask(Task):
     starts: Any  # a batch of first states: training's, then evaluation's
     time_limit: Int[Array, ""] | int
     pool_size: int = struct.field(pytree_node=False)  # how many of `starts` are training's
-    family: Family = struct.field(pytree_node=False)
+    family: Any = struct.field(pytree_node=False)  # a `Family`; None where a mission says what wins
     see_through: bool = struct.field(pytree_node=False)
     kinds: tuple[int, ...] = struct.field(pytree_node=False)  # all that a view can show but floor
     observation: str = struct.field(pytree_node=False)  # a key of ENCODINGS, or FULL
@@ -71,7 +74,7 @@ class GridTask(Task):
         if self.family.ending is not endings.on_goal and {cells.GOAL, cells.LAVA} & {*self.kinds}:
             on_goal, in_lava = endings.on_goal(self.layouts, state, action, after)
             won, lost = won | on_goal, lost | in_lava
-        reward = won * (1 - 0.9 * after.time / self.max_steps)
+        reward = won * reward_for_a_win(after.time, self.max_steps)
         return after, Outcome(reward, won | lost, after.time >= self.max_steps, won)
 
     def world(self, state: Any) -> World:
@@ -101,7 +104,8 @@ class GridTask(Task):
         return observation.features() if is_full else self.encoding.unpack(observation)
 
     def own_state(self, state: Any) -> Any:
-        return ReadableWorld(**vars(state), size=self.layouts.size)
+        fields = {name: getattr(state, name) for name in World.__dataclass_fields__}
+        return ReadableWorld(**fields, size=self.layouts.size)
 
     def with_time_limit(self, steps: Int[Array, ""] | int) -> "GridTask":
         return self.replace(time_limit=steps)

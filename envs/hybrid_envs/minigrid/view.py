@@ -52,14 +52,20 @@ def visible(codes: Int[Array, "cell"], width: int) -> Bool[Array, "cell"]:
     return (seen >> columns) & 1 > 0
 
 
-def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "column row"]:
-    """Cell codes, laid out as in Farama's image. The agent's cell shows what it holds."""
+def positions_in_view(layouts: Layouts, world: World) -> Int[Array, "cell"]:
     width, moves = layouts.size.view, layouts.size.moves
     columns, rows = _columns_and_rows(width)
     ahead, right = width - 1 - rows, columns - width // 2
     offsets = ahead * moves[:, None] + right * np.roll(moves, -1)[:, None]
-    codes = contents(layouts, world, world.position + jnp.asarray(offsets)[world.direction])
-    own_cell = (ahead == 0) & (right == 0)
+    return world.position + jnp.asarray(offsets)[world.direction]
+
+
+def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "column row"]:
+    """Cell codes, laid out as in Farama's image. The agent's cell shows what it holds."""
+    width = layouts.size.view
+    columns, rows = _columns_and_rows(width)
+    codes = contents(layouts, world, positions_in_view(layouts, world))
+    own_cell = (rows == width - 1) & (columns == width // 2)
     codes = once(jnp.where(own_cell, jnp.maximum(carried(world), cells.FLOOR), codes))
     seen = codes if see_through else codes * visible(codes, width)
     return seen.astype(jnp.uint8).reshape(width, width)

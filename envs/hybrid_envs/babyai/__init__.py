@@ -1,0 +1,1 @@
+"""BabyAI: missions and their verifier, on MiniGrid's rules."""
