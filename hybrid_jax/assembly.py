@@ -186,7 +186,9 @@ def assemble(
     first states then has `layouts`, if it needs one at all.
     """
     assert parts.env is not None
-    task, captioner = tasks.load_task(config, parts.env, parts.captioner, task_record, layouts)
+    task, captioner = tasks.load_task(
+        config, parts.env, parts.captioner, task_record, layouts, quiet
+    )
     guide, form = None, shaping.FORMS[config.shaping]
     if config.method == "hybrid" and isinstance(captioner, Facts):
         names = tasks.names_of(captioner, task, config.goal)
@@ -213,8 +215,11 @@ def assemble(
         calibrate = recording.is_calibrated(config.calibrate)
         guide = build_guide(recording, agenda, captioner.span, calibrate, config.embedding_size)
     oracle = oracles.Table() if config.oracle == "llm" else oracles.Events()
-    kind = Searching if guide and getattr(captioner, "guess_count", 1) > 1 else Guided
-    kind = Instructed if guide and hasattr(captioner, "survey") else kind
+    kind: type[Guided] = Guided
+    if guide and hasattr(captioner, "survey"):
+        kind = Instructed
+    elif guide and getattr(captioner, "guess_count", 1) > 1:
+        kind = Searching
     return kind(task, jax.device_put(guide), oracle, captioner, form), recording
 
 

@@ -70,7 +70,9 @@ def train(
             command = f"hybrid-jax train --resume --out {shlex.quote(out)}"
             print(one_line(f"Stopped. To go on: {command}"), file=sys.stderr)
         raise
-    _say("{env}: {steps:,} steps at {steps_per_second:,.0f} a second".format(**summary))
+    speed = "{env}: {steps:,} steps at {steps_per_second:,.0f} a second".format(**summary)
+    episodes = summary.get("training_episodes")
+    _say(speed + (f", in {sum(episodes) // len(episodes):,} episodes a seed" if episodes else ""))
     _print_lanes(summary)
     if guide := summary["guide"]:
         model = f" ({guide['llm']})" if "llm" in guide["plans"] + guide["scores"] else ""

@@ -16,6 +16,7 @@ from hybrid_jax.values import Choice, Flag, Maybe, Real, Sweep, Text, Whole, Wid
 HORIZON = 0.8  # h at the start of a warm-up, unless another is set
 MOST_SCALE = 1e3
 MOST_BATCH = 2**26
+MOST_LAYOUTS = 100_000
 MOST_LANES = 2**16
 SWEEPABLE = (
     "scale",
@@ -166,7 +167,7 @@ class Config(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
         2048,
         "first states in the training pool; tasks other than grids have none by default",
         1,
-        1e5,
+        MOST_LAYOUTS,
     )
     eval_episodes: Whole = _setting(256, "episodes in each evaluation, per seed", 1, 1e5)
     eval_every: Whole = _setting(

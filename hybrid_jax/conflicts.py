@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from hybrid_jax.config import GUIDE_SETTINGS, SETTINGS, Config
+from hybrid_jax.defaults import FOLLOWING_A_MISSION
 from hybrid_jax.errors import InputError
 
 # For each Python object, the settings whose work it takes over.
@@ -87,6 +88,15 @@ def check_all_count(config: Config, objects: Mapping[str, Any], has_facts: bool)
         refuse_unused("shaping: off", changed, ["scale"])
     if config.first_horizon == 1 and "horizon" not in swept:
         refuse_unused("a run whose horizon is 1", changed, ["warmup", "pace"])
+
+
+def check_suits_missions(config: Config) -> None:
+    for name, value in FOLLOWING_A_MISSION.items():
+        if getattr(config, name) != value:
+            raise InputError(
+                f"on BabyAI, {name} can only be {value}, as the plan is looked up at every step "
+                "from the way that is open; leave it out"
+            )
 
 
 def refuse_unused(what: str, given: Collection[str], unused: Collection[str]) -> None:

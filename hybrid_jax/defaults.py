@@ -38,6 +38,9 @@ PATIENT_WARM_UP = {"pace": "evidence", "horizon": 0.9, "patience": 0.25}
 # Distances judge every step, so a short trace and bold steps do best. A grid has its own.
 WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
 
+# BabyAI's plans are looked up at every step, from what the task's state shows.
+FOLLOWING_A_MISSION = {"period": 1, "budget": 0, "oracle": "events", "distance": "walking"}
+
 STANDALONE = {"memory": 64}
 STANDALONE_BUDGET = 3  # times the task's
 # A policy that has to search needs to look further ahead, and can get stuck far from its goal.
@@ -75,3 +78,8 @@ def defaults_with_facts(given: Mapping[str, Any], distances_teach: bool) -> dict
     """The further defaults of a run that is guided through `Facts`."""
     warm_up = _with_a_warm_up(given, PATIENT_WARM_UP)
     return WITH_FACTS | warm_up | (WITH_DISTANCES if warm_up and distances_teach else {})
+
+
+def defaults_with_missions(has_our_captioner: bool) -> dict[str, Any]:
+    """The further defaults on BabyAI. Without our subgoals, a policy has to read the mission."""
+    return FOLLOWING_A_MISSION if has_our_captioner else {"observation": "full"}

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from hybrid_envs.babyai import captioner as missions
+from hybrid_envs.babyai.pools import quietly
 from hybrid_envs.babyai.task import MissionTask
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
@@ -21,13 +22,20 @@ from hybrid_envs.minigrid.captioner import GridCaptioner, agenda_of, span_of, un
 from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.minigrid.searching import SearchingCaptioner, with_guesses
 from hybrid_envs.minigrid.task import GridTask
-from hybrid_envs.mixture import MixedCaptioner, Mixture
+from hybrid_envs.mixture import MixedCaptioner, MixedInstructor, Mixture
 from hybrid_envs.planning import Agenda
 from hybrid_envs.sampling import usual_reward
 from hybrid_envs.sources import Source
 from hybrid_envs.task import Task
-from hybrid_jax.config import GUIDE_SETTINGS, MOST_SCALE, SETTINGS, Config
-from hybrid_jax.defaults import STANDALONE_BUDGET, STEPS, defaults_for, defaults_with_facts
+from hybrid_jax.config import GUIDE_SETTINGS, MOST_LAYOUTS, MOST_SCALE, SETTINGS, Config
+from hybrid_jax.conflicts import check_suits_missions
+from hybrid_jax.defaults import (
+    STANDALONE_BUDGET,
+    STEPS,
+    defaults_for,
+    defaults_with_facts,
+    defaults_with_missions,
+)
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 
@@ -76,7 +84,8 @@ def _implied(source: Source, standalone: bool) -> dict[str, Any]:
         scales = source.observations[0] == "own"
     if source.members:
         implied["eval_episodes"] = len(members) * SETTINGS["eval_episodes"].default
-        implied |= {"layouts": len(members) * LAYOUTS} if source.is_grid else {}
+        layouts = sum(member.settings.get("layouts", LAYOUTS) for member in members)
+        implied |= {"layouts": min(layouts, MOST_LAYOUTS)} if source.is_grid else {}
     implied |= {"scale_observations": True} if scales else {}
     return implied
 
@@ -94,6 +103,8 @@ def with_defaults(
     defaults = defaults_for(source.is_grid, given | {"method": method})
     if method == "hybrid" and (facts := facts_of(source, captioner)):
         defaults |= defaults_with_facts(given, bool(facts.distances) and not source.is_grid)
+    if source.has_missions:
+        defaults |= defaults_with_missions(method == "hybrid" and not has_captioner)
     config = config.filled(defaults | _implied(source, standalone) | dict(first))
     if not source.is_grid and method == "hybrid" and not has_captioner:
         remedy = f"leave out {asked[0]} and use method ppo" if asked else "use method ppo"
@@ -102,6 +113,8 @@ def with_defaults(
         raise InputError("a captioner or a goal is for one task, and env names several")
     if config.distance != "walking" and has_captioner:
         raise InputError("distance is a setting of our captioner for grids, which is not in use")
+    if source.has_missions and method == "hybrid" and not has_captioner:
+        check_suits_missions(config)
     return config
 
 
@@ -163,6 +176,7 @@ def load_task(
     captioner: Any,
     record: Mapping[str, Any] | None = None,
     layouts: int | None = None,
+    quiet: bool = False,
 ) -> tuple[Task, Any]:
     """The task, and its captioner if it has one.
 
@@ -173,7 +187,8 @@ def load_task(
     record = record or {}
     is_known = source.is_tested and ("span" in record or config.method == "ppo")
     layouts = layouts or (1 if record and is_known else config.layouts or 0)
-    task = source.load(layouts, config.eval_episodes, config.observation)
+    with quietly(quiet):
+        task = source.load(layouts, config.eval_episodes, config.observation)
     if captioner is not None or not source.is_tested:
         check_shapes(task, captioner)
     captioner = source.facts if captioner is None else captioner
@@ -188,7 +203,8 @@ def load_task(
             grids.append(grid)
         task = task.replace(tasks=tuple(grids)) if source.members else grids[0]
         if ours:
-            captioner = MixedCaptioner(tuple(ours)) if source.members else ours[0]
+            mix = MixedInstructor if source.has_missions else MixedCaptioner
+            captioner = mix(tuple(ours)) if source.members else ours[0]
     if config.goal and isinstance(captioner, Facts) and captioner is not source.facts:
         goal = names_of(captioner, task, config.goal).goal
         return GoalTask(task, captioner, str(goal)), captioner
@@ -201,7 +217,7 @@ def record_of(config: Config, task: Task, captioner: Any) -> dict[str, Any]:
     is_grid = isinstance(first := _members(task)[0], GridTask)
     if is_grid:
         record["kinds"] = list(first.kinds)
-    if isinstance(captioner, MixedCaptioner):
+    if isinstance(captioner, MixedCaptioner | MixedInstructor):
         record["span"] = [each.span for each in captioner.captioners]
     elif is_grid and captioner:
         record["span"] = captioner.span
@@ -272,4 +288,4 @@ def agenda_for(env: Any, captioner: Captioner | None) -> Agenda:
 
 def built_in_agendas() -> list[Agenda]:
     """The agenda of every family of tasks that has a captioner of ours."""
-    return [agenda_of(family) for family in FAMILIES.values()]
+    return [*map(agenda_of, FAMILIES.values()), missions.agenda()]

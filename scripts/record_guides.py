@@ -1,9 +1,9 @@
 """Records the guides that come with the project.
 
-    python scripts/record_guides.py ollama:MODEL          MiniGrid's
+    python scripts/record_guides.py ollama:MODEL          MiniGrid's and BabyAI's, where missing
     python scripts/record_guides.py ollama:MODEL craftax  Craftax-Classic's, and the benchmarks'
 
-Embedding MiniGrid's vocabulary needs the `embeddings` extra, unless every phrase is already stored.
+Embedding a grid's phrases needs the `embeddings` extra, unless every phrase is already stored.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from hybrid_envs import IDS
+from hybrid_envs.babyai.vocabulary import ERRANDS, STEPS
 from hybrid_envs.loading import CRAFTAX
 from hybrid_envs.minigrid.captioner import SUBGOALS
 from hybrid_jax.authoring.embeddings import minilm
@@ -31,13 +32,19 @@ def record(env, llm, path, **options):
         shutil.copy(Path(folder) / "guide.json", path)
 
 
-def record_minigrid(llm):
-    stored = SHIPPED / "embeddings.npz"
-    phrases = sorted({phrase for subgoal in SUBGOALS for phrase in subgoal.phrases.values()})
-    if not stored.exists() or sorted(read_embeddings(stored)) != phrases:
-        write_embeddings(stored, dict(zip(phrases, minilm(phrases), strict=True)))
-    for family, env in {agenda_for(env, None).name: env for env in IDS}.items():
-        record(env, llm, SHIPPED / f"{family}.json")
+def embed_new_phrases():
+    stored = read_embeddings(path := SHIPPED / "embeddings.npz")
+    phrases = {phrase for subgoal in (*SUBGOALS, *STEPS) for phrase in subgoal.phrases.values()}
+    if new := sorted((phrases | {errand.phrase for errand in ERRANDS}) - stored.keys()):
+        write_embeddings(path, stored | dict(zip(new, minilm(new), strict=True)))
+
+
+def record_grids(llm):
+    embed_new_phrases()
+    families = {agenda_for(env, None).name: env for env in (*IDS, "BabyAI-BossLevel-v0")}
+    for family, env in families.items():
+        if not (path := SHIPPED / f"{family}.json").exists():
+            record(env, llm, path)
 
 
 def record_craftax(llm):
@@ -49,9 +56,9 @@ def record_craftax(llm):
         record(CRAFTAX, llm, path, goal="make stone pickaxe", manual=manual, max_tokens=1)
 
 
-recorders = {"minigrid": record_minigrid, "craftax": record_craftax}
+recorders = {"grids": record_grids, "craftax": record_craftax}
 parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
 parser.add_argument("llm")
-parser.add_argument("tasks", nargs="?", choices=recorders, default="minigrid")
+parser.add_argument("tasks", nargs="?", choices=recorders, default="grids")
 arguments = parser.parse_args()
 recorders[arguments.tasks](arguments.llm)

@@ -39,6 +39,7 @@ CORE = (
 UNOPTIMISED = (
     *(f"tests/envs/test_{name}.py" for name in ("against_farama", "checks", "distances")),
     *("tests/guidance/test_searching.py", "tests/ppo/test_memory.py"),
+    *(f"tests/babyai/test_{name}.py" for name in ("against_farama", "guiding", "verifier")),
 )
 
 

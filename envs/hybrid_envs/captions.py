@@ -95,6 +95,9 @@ class Survey(NamedTuple):
     release: Int[Array, ""]  # the id of the subgoal that empties the agent's hands
     releasing: Caption
 
+    def at_distance(self, distance: Real[Array, ""]) -> "Survey":
+        return self._replace(towards=self.towards._replace(distance=distance))
+
     def caption(self, subgoal: Int[Array, ""]) -> Caption:
         towards = self.towards._replace(ready=self.towards.ready & (subgoal == self.step))
         pairs = zip(self.releasing, towards, strict=True)

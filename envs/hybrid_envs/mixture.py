@@ -11,7 +11,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
-from hybrid_envs.captions import Caption, Guesses
+from hybrid_envs.captions import Caption, Guesses, Survey
 from hybrid_envs.errors import TaskError
 from hybrid_envs.interface import Interface
 from hybrid_envs.planning import Agenda
@@ -193,3 +193,38 @@ class MixedCaptioner:
             )
 
         return _for_its_task(state, guesses)
+
+
+@dataclasses.dataclass(frozen=True)
+class MixedInstructor:
+    """Each task's own `Instructor`. They have to share one agenda."""
+
+    captioners: tuple[Any, ...]
+
+    @property
+    def span(self) -> int:
+        return max(captioner.span for captioner in self.captioners)
+
+    def agenda(self) -> Agenda:
+        return self.captioners[0].agenda()
+
+    def _ask(self, method: str, task: Any, state: MixedState, *arguments: Any) -> Any:
+        def ask(i: int, own: Any) -> Any:
+            return getattr(self.captioners[i], method)(task.tasks[i], own, *arguments)
+
+        return _for_its_task(state, ask)
+
+    def shape(self, task: Any, state: MixedState) -> Int[Array, ""]:
+        return self._ask("shape", task, state)
+
+    def is_done(self, task: Any, state: MixedState, errand: Int[Array, ""]) -> Array:
+        return self._ask("is_done", task, state, errand)
+
+    def survey(self, task: Any, state: MixedState, errand: Int[Array, ""]) -> Survey:
+        return self._ask("survey", task, state, errand)
+
+    def search(self, task: Any, state: MixedState, survey: Survey, searched: Array) -> tuple:
+        """Distances are then in the units of the longest span."""
+        survey, searched = self._ask("search", task, state, survey, searched)
+        stretch = jnp.array([self.span / captioner.span for captioner in self.captioners])
+        return survey.at_distance(survey.towards.distance * stretch[state.which]), searched

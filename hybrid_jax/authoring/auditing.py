@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pydantic
 
-from hybrid_envs.planning import ImpossibleError, Situation, solve
+from hybrid_envs.planning import Agenda, ImpossibleError, Situation, solve
 from hybrid_envs.subgoals import Subgoal
 from hybrid_jax.authoring.formats import read_json
 from hybrid_jax.authoring.grounding import carry_out
@@ -25,6 +25,7 @@ GRADED_STEPS = 12  # as in the paper. Coverage would reward a plan for being lon
 _STOPWORD = re.compile("the|and|for|from|with|into|onto|then|that|this|you|your")
 _NEGATION = re.compile(r"\b(?:not|never|cannot|dont|avoid|no need)\b|n['’]t\b")
 _CLAUSE_BREAK = re.compile(r"[,;.(]|\b(?:and|but|then)\b")
+NOT_AUDITED = ("GoToObject", "PutNear", "Memory", "BabyAI")  # so that audits stay comparable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +85,10 @@ def can_be_carried_out(
     return True
 
 
+def audited_agendas() -> list[Agenda]:
+    return [agenda for agenda in built_in_agendas() if agenda.name not in NOT_AUDITED]
+
+
 def audit(
     llm: str | LLM,
     tasks: str | Path | None = None,
@@ -97,7 +102,7 @@ def audit(
 
     Args:
         llm: `ollama:MODEL`, `openai:MODEL`, or an object that follows the `LLM` protocol.
-        tasks: a JSON file in the paper's format; by default, every situation of our own tasks.
+        tasks: a JSON file in the paper's format; by default, 28 situations of MiniGrid's.
         prompts: a YAML file that replaces the `plan` prompt.
         workers: requests in flight at once. Above 1, the times include queueing.
         cache: the answer cache's folder. Times are those of the first asking.
@@ -110,7 +115,7 @@ def audit(
     Example:
         audit("ollama:qwen2.5:14b")["mean_coverage"]
     """
-    agendas = [] if tasks else built_in_agendas()
+    agendas = [] if tasks else audited_agendas()
     subgoals = {situation: a.subgoals for a in agendas for situation in a.situations}
     if tasks:
         items = read_json(Path(tasks).expanduser(), _TaskFile).tasks

@@ -120,7 +120,7 @@ def certify(config: Config | str | Path | None = None, **settings: Any) -> Certi
     Args:
         config: a `Config`, a YAML file, or a run folder, whose last guide is then certified for
             the run's first seed or for `seed`. Replanning is off, unless a `Config` or a file is
-            given. With `Facts`, the step to work on is still chosen anew at every step.
+            given. With `Facts` or on BabyAI, the step to work on is chosen anew at every step.
         **settings: as for `train`; they override `config`.
 
     Returns:

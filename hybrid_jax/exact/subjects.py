@@ -6,10 +6,12 @@ from typing import Any
 
 from hybrid_jax.assembly import OBJECTS, assemble, configure, with_trained_oracle
 from hybrid_jax.config import Config
+from hybrid_jax.conflicts import check_suits_missions
 from hybrid_jax.errors import InputError
 from hybrid_jax.guidance import shaping
 from hybrid_jax.guidance.believing import Believing
 from hybrid_jax.guidance.guided import Guided
+from hybrid_jax.guidance.instructed import Instructed
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.restoring import FEW_EPISODES, restore
 
@@ -21,7 +23,8 @@ type Subject = tuple[Config, Guided, dict[str, Any]]  # the last says what made 
 
 def _without_counters(guided: Guided) -> dict[str, int]:
     """Settings under which no replan counter multiplies the states. A period of 1 has none."""
-    return {"period": int(isinstance(guided, Believing)), "budget": 0, "layouts": DRAWS}
+    period = int(isinstance(guided, Believing | Instructed))
+    return {"period": period, "budget": 0, "layouts": DRAWS}
 
 
 def _check(config: Config) -> None:
@@ -32,7 +35,7 @@ def _check(config: Config) -> None:
 
 
 def of_settings(base: Config | str | Path | None, settings: Mapping[str, Any]) -> Subject:
-    config, parts = configure(base or Config(period=0, budget=0, layouts=DRAWS), settings)
+    config, parts = configure(base or Config(budget=0, layouts=DRAWS), settings)
     _check(config)
     guided, recording = assemble(config, parts)
     assert recording is not None
@@ -52,6 +55,8 @@ def of_run(run: str | Path, settings: Mapping[str, Any]) -> Subject:
     seeds = [lane["seed"] for lane in lanes_of(restored.config)]
     config = restored.config.replace(sweep=None, **first | asked)
     _check(config)
+    if isinstance(restored.program.env.guided, Instructed):
+        check_suits_missions(config)
     if config.seed not in seeds:
         raise InputError(f"{run} has seeds {seeds[0]} to {seeds[-1]}")
     guided = restored.guided(seeds.index(config.seed)).replace(form=shaping.FORMS[config.shaping])

@@ -58,8 +58,17 @@ class Instructed(Guided):
             searched = jnp.where(goes_on & (fewest == before.fewest), before.searched, searched)
         survey, searched = self.captioner.search(task, env, survey, searched)
         caption = survey.caption(guide.subgoals[pointer.active_entry(guide, progress)])
-        counts = clauses, clauses_done, stages, left, fewest
-        return Course(*vars(progress).values(), errand, *counts, searched, caption)
+        return Course(
+            **vars(progress),
+            errand=errand,
+            clauses=clauses,
+            clauses_done=clauses_done,
+            stages=stages,
+            left=left,
+            fewest=fewest,
+            searched=searched,
+            caption=caption,
+        )
 
     def first_progress(self, env: Any) -> Course:
         course = self._course(env, None)

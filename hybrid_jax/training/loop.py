@@ -20,7 +20,13 @@ from hybrid_jax.storage.versions import Version, read_versions, write_versions
 from hybrid_jax.training.health import Health
 from hybrid_jax.training.lanes import lanes_of
 from hybrid_jax.training.repairing import Repairer
-from hybrid_jax.training.rows import missing_history, rows_of, stretches, whole_stretches
+from hybrid_jax.training.rows import (
+    episodes_in,
+    missing_history,
+    rows_of,
+    stretches,
+    whole_stretches,
+)
 from hybrid_jax.training.runner import STATE, Runner
 from hybrid_jax.training.signals import HeldSignals
 
@@ -34,6 +40,7 @@ class Finished:
     lost_history: list[str]  # a warning, if `rows` lack part of the run
     horizons: list[float]  # each lane's h at the end
     versions: list[Version]  # of each lane's guide, if it is repaired
+    episodes: list[int] | None  # that each lane trained on, unless rows have been lost
 
 
 def _not_finite(lane: Row, step: int) -> TrainingError:
@@ -93,6 +100,7 @@ def run_loop(
         learning = state.learning.replace(params=runner.placement.spread(weights))
         state = state.replace(learning=learning)
     lost_history = missing_history(rows, config, done)
+    episodes = None if lost_history else episodes_in(rows, len(lanes))
     for message in lost_history:
         warnings.warn(message, stacklevel=2)
     for _, earlier in itertools.groupby(rows, key=lambda row: row["step"]):
@@ -119,7 +127,8 @@ def run_loop(
                 state, repaired = repairer.repair(state, runner.placement, step)
                 versions += repaired
                 seconds += time.perf_counter() - began
-            new = rows_of(lanes, step, stop - start, sums, evaluation)
+            new = rows_of(lanes, step, stop - start, sums, evaluation, episodes)
+            episodes = episodes and [row["total_episodes"] for row in new]
             rows += new
             if log:
                 log.append(lanes, new)
@@ -149,4 +158,4 @@ def run_loop(
     evaluation = evaluation or runner.evaluate(state.learning.params, state.guide)
     params = runner.placement.fetch(state.learning.params)
     horizons = runner.horizons(state, config.updates)
-    return Finished(params, evaluation, rows, seconds, lost_history, horizons, versions)
+    return Finished(params, evaluation, rows, seconds, lost_history, horizons, versions, episodes)

@@ -57,7 +57,14 @@ def _columns(names: Iterable[str]) -> dict[str, str]:
     return columns
 
 
-def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: Any) -> list[Row]:
+def episodes_in(rows: list[Row], lanes: int) -> list[int]:
+    """The training episodes that each lane has ended."""
+    return [sum(row["episodes"] for row in rows[lane::lanes]) for lane in range(lanes)]
+
+
+def rows_of(
+    lanes: list[Row], step: int, updates: int, sums: Any, evaluation: Any, earlier: list[int] | None
+) -> list[Row]:
     """A row for each lane, with means over a stretch's updates or over the episodes that it ended.
 
     Args:
@@ -66,6 +73,7 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
         updates: how many updates it has.
         sums: by name, each lane's sum over the stretch.
         evaluation: by name, each lane's mean in the evaluation after it; None if there was none.
+        earlier: each lane's episodes before the stretch; None if rows have been lost.
     """
     rows, columns = [], _columns(sums)
     for i, lane in enumerate(lanes):
@@ -77,7 +85,7 @@ def rows_of(lanes: list[Row], step: int, updates: int, sums: Any, evaluation: An
             if part := by_part(name):
                 count = 1 if part[0] == "episodes" else sums[f"episodes{ON}{part[1]}"][i]
             row[columns[name]] = _six_digits(values[i] / count) if count else None
-        row["episodes"] = episodes
+        row |= {"episodes": episodes, "total_episodes": earlier and earlier[i] + episodes}
         for name in sums:
             if (by_part(name) or [name])[0] in EVALUATED:
                 row[f"eval_{columns[name]}"] = (

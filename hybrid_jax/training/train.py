@@ -112,6 +112,7 @@ def _results(config: Config, finished: Finished) -> dict[str, Any]:
         "env": config.env,
         "method": config.method,
         "steps": steps,
+        "training_episodes": finished.episodes,
         "lanes": lanes,
         **{name: means[name] for name in SUMMARISED if name in means},
         **{

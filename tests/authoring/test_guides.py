@@ -45,7 +45,7 @@ def test_a_shipped_guide_is_whole_and_its_labels_are_true(family):
     assert all(answer.reply for answer in answers) and recording.llm["digest"]
     assert len(answers) + sum(len(x.attempts) for x in (*recording.plans, *choices.values())) <= 500
     guide = build_guide(with_embeddings(recording, agenda), agenda, 30, True, 16)
-    assert (guide.replans[:, list(agenda.cases)] >= 0).all()
+    assert (guide.replans[: 1 + agenda.replans_on_failure, list(agenda.cases)] >= 0).all()
 
 
 def test_doorkeys_guide_is_all_the_models():

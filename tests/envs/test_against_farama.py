@@ -11,7 +11,7 @@ from support import guided_task, row
 
 # The share of random actions in each episode. Episode i is on the layout of reset seed i.
 NOISE = np.repeat([0.1, 0.5, 1.0], [10, 4, 4])
-CAN_BE_LOST = ("Lava", "DistShift", "Fetch", "GoToDoor", "RedBlueDoors")
+CAN_BE_LOST = ("Lava", "DistShift", "Fetch", "GoTo", "RedBlueDoors", "PutNear", "Memory")
 
 
 @jax.jit(static_argnames="steps")
@@ -59,4 +59,5 @@ def test_every_step_equals_faramas_and_finds_its_plan(env_id):
                 endings.add("won" if reward else "lost" if terminated else "timed out")
                 break
     assert "won" in endings
-    assert ("lost" in endings) == any(name in env_id for name in CAN_BE_LOST)
+    if "Memory" not in env_id or "S7" in env_id:  # random play seldom ends a longer hallway
+        assert ("lost" in endings) == any(name in env_id for name in CAN_BE_LOST)

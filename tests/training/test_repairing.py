@@ -186,7 +186,7 @@ def test_a_manual_in_a_file_takes_the_place_of_the_facts_own(tmp_path):
 def test_milestones_of_any_names_have_columns_that_read_back(tmp_path):
     names = ("Open door", "open_door", "open; door", 'say "é", twice', "?")
     sums = {"episodes": [8]} | {f"reached {name}": [i] for i, name in enumerate(names)}
-    rows = rows_of([{"seed": 0}], 64, 1, sums, None)
+    rows = rows_of([{"seed": 0}], 64, 1, sums, None, [0])
     write_rows(tmp_path / "metrics.csv", rows)
     assert read_rows(tmp_path / "metrics.csv") == rows
     assert list(rows[0].values())[-5:] == [i / 8 for i in range(5)]

@@ -199,7 +199,7 @@ def test_a_slow_start_is_no_alarm_but_a_stall_is_even_without_success():
         for step in range(2000, 60_000, 2000):
             sums = {"episodes": [50], "return": [5], "failures": [0]}
             sums["advances"] = [50 * (step >= first_advance)]
-            rows = rows_of([{"seed": 0}], step, 1, sums, {"return": [0.5]})
+            rows = rows_of([{"seed": 0}], step, 1, sums, {"return": [0.5]}, [0])
             health.watch(rows)
         with progress_bar(100_000, shown=True) as show:
             show(rows)

@@ -15,14 +15,14 @@ from navix import entities, spaces
 from navix.rendering.cache import RenderingCache
 from navix.states import State
 
+from hybrid_envs.babyai.building import Level
 from hybrid_envs.errors import TaskError
 from hybrid_envs.jax_settings import with_standard_settings
 from hybrid_envs.minigrid import cells, farama
 from hybrid_envs.minigrid.building import FaramaTask
 from hybrid_envs.minigrid.cells import kind
-from hybrid_envs.minigrid.scenes import build
 from hybrid_envs.minigrid.view import view
-from hybrid_envs.minigrid.world import CARRIED, GONE, Layouts, World
+from hybrid_envs.minigrid.world import CARRIED, Layouts, World
 
 SPARE_THINGS = 2  # a layout from outside the pool may have more doors than any in it
 # Fields of a navix environment that MiniGrid's rules take the place of.
@@ -56,13 +56,15 @@ class MiniGridEnv(navix.Environment):
     """MiniGrid's rules, reward, time limit and view, reset from a pool of Farama's layouts."""
 
     env_id: str = struct.field(pytree_node=False, default="")
-    task: FaramaTask = None  # type: ignore[assignment]
+    task: FaramaTask | Level = None  # type: ignore[assignment]
+    longest_mission: int = struct.field(pytree_node=False, default=0)  # in steps, on BabyAI
 
     def __post_init__(self) -> None:
         size = self.task.layouts.size
         own = {field.name: field.default for field in dataclasses.fields(navix.Environment)}
         own |= {"height": size.height, "width": size.width}
-        for name in (*FIXED, "height", "width"):
+        own |= {"max_steps": self.longest_mission or self.max_steps}
+        for name in (*FIXED, "height", "width", "max_steps"):
             if getattr(self, name) != own[name]:
                 raise TaskError(
                     f"{self.env_id} has MiniGrid's rules, so its {name} cannot be replaced; "
@@ -73,12 +75,10 @@ class MiniGridEnv(navix.Environment):
     def from_minigrid(self, env: Any) -> navix.Timestep:
         """The timestep that matches a Farama environment of this task, at any of its steps."""
         env = farama.unwrap(env)
-        size = self.task.layouts.size
-        if (farama.size_of(env), env.max_steps) != (size, self.max_steps):
+        is_own_limit = isinstance(self.task, Level) or env.max_steps == self.max_steps
+        if farama.size_of(env) != self.task.layouts.size or not is_own_limit:
             raise TaskError(f"that Farama environment's size or time limit is not {self.env_id}'s")
-        self.task.check_same_rules(env)
-        scene = farama.read(env, self.task.family, farama.things_of(env))
-        layouts, worlds = build([scene], size, things=self.task.starts.what.shape[1])
+        layouts, worlds = self.task.present_state(env)
         return _begin(
             self, layouts, jax.tree.map(lambda leaf: leaf[0], worlds), jax.random.PRNGKey(0)
         )
@@ -167,13 +167,8 @@ def _entities(layouts: Layouts, world: World, kinds: tuple[int, ...]) -> dict[st
     return named | {"player": entities.Player.create(here, world.direction, pocket)[None]}
 
 
-def as_navix(env_id: str, task: FaramaTask) -> MiniGridEnv:
-    spare = ((0, 0), (0, SPARE_THINGS))
-    what, where = (
-        jnp.pad(task.starts.what, spare),
-        jnp.pad(task.starts.where, spare, constant_values=GONE),
-    )
-    task = task.replace(starts=task.starts.replace(what=what, where=where))
+def as_navix(env_id: str, task: FaramaTask | Level) -> MiniGridEnv:
+    task = task.replace(starts=task.starts.with_spare_things(SPARE_THINGS))
     size = task.layouts.size
     return MiniGridEnv.create(  # type: ignore[return-value]
         height=size.height,
@@ -183,5 +178,6 @@ def as_navix(env_id: str, task: FaramaTask) -> MiniGridEnv:
         observation_space=spaces.Discrete.create(11, (size.view, size.view, 3), jnp.uint8),
         action_space=spaces.Discrete.create(task.action_space.count),
         env_id=env_id,
+        longest_mission=int(task.max_steps) * isinstance(task, Level),
         task=task,
     )

@@ -19,7 +19,7 @@ from hybrid_envs.babyai.verifier import Mission, MissionWorld
 from hybrid_envs.errors import TaskError
 from hybrid_envs.interface import Interface
 from hybrid_envs.minigrid import cells, farama, replay
-from hybrid_envs.minigrid.building import check_same_view, check_seeded
+from hybrid_envs.minigrid.building import check_same_view, check_seeded, class_and_options
 from hybrid_envs.minigrid.full_view import FULL
 from hybrid_envs.minigrid.interface import GridInterface
 from hybrid_envs.minigrid.mirror import THINGS, Following
@@ -51,9 +51,10 @@ def is_faramas(env: Any) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class _Original:
-    """A level to copy. All compare as equal."""
+    """A level to copy, and the kinds found to share its rules. All compare as equal."""
 
     env: Any = dataclasses.field(compare=False)
+    replayed: set[tuple] = dataclasses.field(compare=False, default_factory=set)
 
 
 class Level(MissionTask):
@@ -69,13 +70,27 @@ class Level(MissionTask):
         return farama.private_copy(self.source.env)
 
     def mirror(self, env: Any) -> "LevelMirror":
-        env, trained = farama.unwrap(env), self.source.env
+        env = farama.unwrap(env)
+        self.check_same_rules(env)
+        return LevelMirror(self, env)
+
+    def present_state(self, env: Any) -> tuple[Layouts, MissionWorld]:
+        """The layout of an unwrapped level, and its state as a batch of one."""
+        self.check_same_rules(env)
+        if env.step_count:
+            raise TaskError("a BabyAI episode can be taken over only right after its reset")
+        episode = reading.as_batch(reading.read(env, farama.things_of(env)))
+        own = level_of(env, reading.joined([episode], self.starts.what.shape[1]), 1, FULL)
+        return own.layouts, own.starts
+
+    def check_same_rules(self, env: Any) -> None:
         if not is_level(env):
             raise TaskError(f"this environment is a {type(env).__name__}, and no BabyAI level")
-        check_same_view(env, trained)
-        if not is_faramas(env) and type(env) is not type(trained):
+        check_same_view(env, self.source.env)
+        _check_supported(env)
+        if not is_faramas(env) and (kind := class_and_options(env)) not in self.source.replayed:
             check_rules(env)
-        return LevelMirror(self, env)
+            self.source.replayed.add(kind)
 
 
 class LevelMirror(Following):
@@ -94,7 +109,7 @@ class LevelMirror(Following):
         return jax.tree.map(lambda leaf: leaf[0], worlds)
 
 
-def _worlds(episodes: Episodes, layout: np.ndarray) -> Any:
+def _worlds(episodes: dict[str, Any], layout: Any) -> Any:
     def fields(kind: Any) -> dict[str, Any]:
         return {name: episodes[name] for name in kind.__dataclass_fields__ if name in episodes}
 
@@ -134,6 +149,13 @@ def level_of(env: Any, episodes: Episodes, pool_size: int, observation: str) -> 
     )
 
 
+def _check_supported(env: Any) -> None:
+    if theirs.use_done_actions:
+        raise TaskError("BABYAI_DONE_ACTIONS changes the verifier, and is not supported; unset it")
+    if env.width > WIDEST or env.num_rows * env.num_cols > MOST_ROOMS:
+        raise TaskError(f"a BabyAI level may be {WIDEST} cells wide, and have {MOST_ROOMS} rooms")
+
+
 def check_rules(env: Any) -> None:
     """Raises `TaskError` unless episodes played in a user's level go as BabyAI's rules say."""
     check_seeded(env)
@@ -150,10 +172,7 @@ def load_level(
     env: Any, env_id: str | None, layouts: int, held_out: int, observation: str
 ) -> Level:
     """The task of an unwrapped level. `env_id` is given if it is one of Farama's, as registered."""
-    if theirs.use_done_actions:
-        raise TaskError("BABYAI_DONE_ACTIONS changes the verifier, and is not supported; unset it")
-    if env.width > WIDEST or env.num_rows * env.num_cols > MOST_ROOMS:
-        raise TaskError(f"a BabyAI level may be {WIDEST} cells wide, and have {MOST_ROOMS} rooms")
+    _check_supported(env)
     if not is_faramas(env):
         check_rules(env)
     seeds = range(layouts), range(EVALUATION_SEED, EVALUATION_SEED + held_out)

@@ -106,7 +106,9 @@ class MissionCaptioner:
             situation=_errand_case(verb, blocked, key, holding),
             stages_beyond=jnp.where(is_hopeless, HOPELESS, further),
             step=step,
-            towards=Caption(no, way.route.distance, ~(takes & holds), way.route.waypoint),
+            towards=Caption(
+                no, jnp.float32(way.route.distance), ~(takes & holds), way.route.waypoint
+            ),
             place=way.route.end,
             release=jnp.int32(ID[sg.PUT_DOWN]),
             releasing=Caption(no, CELL * ways.turns_to_a_free_spot(task, state), holds, 0),
@@ -121,10 +123,10 @@ class MissionCaptioner:
         searched |= rooms.entered(task, state)
         distance = jax.lax.cond(
             rooms.shows(task, searched, survey.place),
-            lambda: jnp.float32(survey.towards.distance),
+            lambda: survey.towards.distance,
             lambda: rooms.search_left(task, state, searched, survey.place),
         )
-        return survey._replace(towards=survey.towards._replace(distance=distance)), searched
+        return survey.at_distance(distance), searched
 
 
 def _lacks_a_thing(state: MissionWorld) -> Bool[Array, ""]:

@@ -9,7 +9,7 @@ import time
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,17 @@ BLOCK = 256  # episodes in one job, and in one file
 WORTH_SHARING = 6  # seconds of drawing; another process takes about two to start
 FORMAT = 1  # of what `reading.read` gives
 
-shows_progress = contextvars.ContextVar("shows_progress", default=True)
+_is_quiet = contextvars.ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def quietly(is_quiet: bool) -> Iterator[None]:
+    """Within this, drawing shows its progress only if not `is_quiet`."""
+    token = _is_quiet.set(is_quiet)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def _folder(env_id: str) -> Path:
@@ -56,7 +66,7 @@ def _save(path: Path, episodes: Episodes) -> None:
         )
 
 
-def _drawn(env: Any, blocks: Sequence[range], may_share: bool) -> Iterator[Episodes]:
+def _drawn(env: Any, blocks: Sequence[range], may_share: bool) -> Generator[Episodes]:
     """Each block in turn. The first shows whether the rest are worth other processes."""
     began = time.perf_counter()
     yield reading.draw(env, blocks[0])
@@ -90,7 +100,7 @@ def pool(env: Any, env_id: str | None, seeds: Sequence[range]) -> Episodes:
                 f"drawing {sum(map(len, missing)):,} episodes",
                 total=len(missing),
                 console=rich.console.Console(stderr=True),
-                disable=len(missing) < 8 or not shows_progress.get(),
+                disable=len(missing) < 8 or _is_quiet.get(),
             )
             for block, episodes in shown:
                 found[block] = episodes

@@ -1,4 +1,4 @@
-"""BabyAI's rules at the level of subgoals: the order of a mission's clauses, and each one's steps."""
+"""BabyAI's rules at the level of subgoals: the order of the clauses, and each one's steps."""
 
 import dataclasses
 from typing import Literal

@@ -1,5 +1,7 @@
 """BabyAI's verifier: which clauses of a mission a step achieves."""
 
+from typing import Self
+
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -8,7 +10,7 @@ from jaxtyping import Array, Bool, Int
 from hybrid_envs.babyai.instructions import CLAUSES, GO_TO, OPEN, PICK_UP, PUT_NEXT
 from hybrid_envs.minigrid import cells, rules
 from hybrid_envs.minigrid.distances import on_doorstep
-from hybrid_envs.minigrid.world import CARRIED, Layouts, World, pick
+from hybrid_envs.minigrid.world import CARRIED, GONE, Layouts, World, pick, widened
 
 IS_FIRST_PART = np.arange(CLAUSES) < 2
 
@@ -30,6 +32,11 @@ class MissionWorld(World):
     mission: Mission
     done: Bool[Array, "clause"]  # also for the clauses that the mission lacks
     noted: Int[Array, "thing"]  # `where`, as of the last drop. "Go to" looks there
+
+    def with_spare_things(self, count: int) -> Self:
+        mission = self.mission.replace(members=widened(self.mission.members, count))
+        wider = super().with_spare_things(count)
+        return wider.replace(mission=mission, noted=widened(self.noted, count, GONE))
 
 
 def fitted(mission: Mission, things: Bool[Array, "thing"]) -> Bool[Array, "2 clause"]:

@@ -19,7 +19,7 @@ from hybrid_envs.minigrid.mirror import FaramaMirror
 from hybrid_envs.minigrid.rules import PICKUP, TOGGLE
 from hybrid_envs.minigrid.scenes import build, with_missions
 from hybrid_envs.minigrid.task import GridTask, kinds_in
-from hybrid_envs.minigrid.world import Scene, thing_in_role
+from hybrid_envs.minigrid.world import Layouts, Scene, World, thing_in_role
 from hybrid_envs.task import EVALUATION_SEED
 
 GENERATING = {"__init__", "_gen_grid"}  # methods that a subclass replaces and keeps the rules
@@ -35,7 +35,7 @@ class _Original:
     replayed: set[tuple] = dataclasses.field(compare=False, default_factory=set)
 
 
-def _class_and_options(env: Any) -> tuple:
+def class_and_options(env: Any) -> tuple:
     """What may decide an environment's rules: its class, and its plain values after one reset."""
     farama.reset(fresh := farama.private_copy(env), 0)
     plain = bool | int | float | str | None
@@ -78,6 +78,12 @@ class FaramaTask(GridTask):
         self.check_same_rules(env)
         return FaramaMirror(self, env)
 
+    def present_state(self, env: Any) -> tuple[Layouts, World]:
+        """The layout of an unwrapped environment, and its state as a batch of one."""
+        self.check_same_rules(env)
+        scene = farama.read(env, self.family, farama.things_of(env))
+        return build([scene], self.layouts.size, things=self.starts.what.shape[1])
+
     def check_same_rules(self, env: Any) -> None:
         """Raises `TaskError` unless `env` differs from this task only in layouts and time limit."""
         trained = self.source.env
@@ -86,7 +92,7 @@ class FaramaTask(GridTask):
         if is_tested(env) and is_tested(trained):
             if inherited_family(env) != inherited_family(trained):
                 raise TaskError(f"this environment is a {name}, and the task is a {own_name}")
-        elif (kind := _class_and_options(env)) not in self.source.replayed:
+        elif (kind := class_and_options(env)) not in self.source.replayed:
             _replayed(env, [self.family], AGENT_SEEDS, replay.record(env, AGENT_SEEDS))
             self.source.replayed.add(kind)
 
@@ -203,7 +209,7 @@ def load_farama_task(env: Any, layouts: int, held_out: int, replays: bool) -> Fa
         check_seeded(env)
         episodes = replay.record(env, seeds)
         task = _replayed(env, list(_families_to_try(env, episodes)), seeds, episodes)
-        task.source.replayed.add(_class_and_options(env))
+        task.source.replayed.add(class_and_options(env))
         roles = task.layouts.roles[task.starts.layout[:layouts]]
         task = task.replace(family=covering(task.family, np.asarray(roles)))
     else:

@@ -15,11 +15,11 @@ from hybrid_envs.minigrid import vocabulary as sg
 from hybrid_envs.minigrid import world as w
 from hybrid_envs.minigrid.cells import kind
 from hybrid_envs.minigrid.families import Family
-from hybrid_envs.minigrid.situations import GridSituation
+from hybrid_envs.minigrid.situations import Delivery, GridSituation
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.planning import Agenda, Case
 
-OPEN, UNPACK, TAKE, UNLOCK, DROP, ENTER, VISIT = range(7)
+OPEN, UNPACK, TAKE, UNLOCK, DROP, ENTER, VISIT, BRING = range(8)
 
 # By subgoal id: what it is called, what is done, and to which role.
 _BY_ID = (
@@ -34,6 +34,8 @@ _BY_ID = (
     (sg.FETCH, TAKE, w.TARGET),
     (sg.OPEN_TARGET, OPEN, w.TARGET),
     (sg.VISIT, VISIT, w.TARGET),
+    (sg.APPROACH, VISIT, w.TARGET),
+    (sg.PUT_NEAR, BRING, w.SECOND),
 )
 SUBGOALS, VERBS, ROLES = zip(*_BY_ID, strict=True)
 
@@ -97,7 +99,8 @@ class GridCaptioner:
             UNLOCK: (kind(what) != cells.LOCKED, held == key),
             DROP: (~holding & ~distances.on_doorstep(layouts, where, door), holding),
             ENTER: (where == world.position, True),
-            VISIT: (distances.on_doorstep(layouts, where, world.position), True),
+            VISIT: (distances.on_doorstep(layouts, where, world.position), where >= 0),
+            BRING: (False, (held > 0) & (where >= 0)),  # it ends the episode
         }
         done = ready = jnp.asarray(False)
         for this, (is_done, is_ready) in facts.items():
@@ -108,6 +111,10 @@ class GridCaptioner:
             distances.to_free_spot(layouts, world, door) * (self.span // 4),
             distances.to_face(layouts, world, jnp.maximum(where, 0), metric),
         )
+        if self.family.mission == sg.PUT_NEAR.name:
+            distance = jnp.where(
+                verb == BRING, distances.to_face_near(layouts, world, where), distance
+            )
         return Caption(done, distance, ready, what)
 
     def has_key(self, layouts: w.Layouts, world: w.World) -> Bool[Array, ""]:
@@ -116,6 +123,8 @@ class GridCaptioner:
 
     def situation(self, task: Any, state: Any) -> Int[Array, ""]:
         layouts, world, features = task.layouts, task.world(state), self.family.features
+        if self.family.mission == sg.PUT_NEAR.name:
+            return (w.carried(world) > 0).astype(jnp.int32)
         cast = layouts.roles[world.layout] >= 0
         gates: Any = 0
         gates_left: Any = 0
@@ -146,6 +155,9 @@ class GridCaptioner:
 
 def agenda_of(family: Family) -> Agenda:
     """Every case that an episode of `family` can be in."""
+    steps = {subgoal.name: (index,) for index, subgoal in enumerate(SUBGOALS)}
+    if family.mission == sg.PUT_NEAR.name:
+        return Agenda(family.name, SUBGOALS, {i: Case(Delivery(i > 0), 0, steps) for i in (0, 1)})
     lock, box, obstacle = (range(1 + (f in family.features)) for f in ("lock", "box", "obstacle"))
     cases = {}
     for start in itertools.product(
@@ -169,7 +181,6 @@ def agenda_of(family: Family) -> Agenda:
                 KEY_PLACES[key],
                 OBSTACLE_PLACES[blocked],
             )
-            steps = {subgoal.name: (index,) for index, subgoal in enumerate(SUBGOALS)}
             gate_ids = {sg.GATES.name: tuple(range(gates - gates_left, gates))}
             cases[_case(start, now)] = Case(
                 situation.relevant(), _case(start, start), steps | gate_ids

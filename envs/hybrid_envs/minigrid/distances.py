@@ -51,6 +51,14 @@ def to_face(layouts: Layouts, world: World, end: Int[Array, ""], metric: Metric 
     return (CELL * metric(layouts, world, beside, end) + turns + delay).min()
 
 
+def to_face_near(layouts: Layouts, world: World, end: Int[Array, ""]) -> Array:
+    """The distance until the agent faces empty floor in one of the eight cells around `end`."""
+    beside, kinds, turns = _surroundings(layouts, world)
+    pairs = zip(layouts.size.coordinates(beside), layouts.size.coordinates(end), strict=True)
+    gap = sum(jnp.maximum(jnp.abs(own - other) - 1, 0) for own, other in pairs)
+    return (CELL * gap + turns + 2 * CELL * (kinds != cells.EMPTY)).min()
+
+
 def on_doorstep(layouts: Layouts, position: Int[Array, "..."], door: Array) -> Bool[Array, "..."]:
     gap = jnp.abs(position - door)
     return (position >= 0) & ((gap == 1) | (gap == layouts.size.stride))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from hybrid_envs.minigrid import cells, rules
@@ -9,6 +10,7 @@ from hybrid_envs.minigrid.cells import kind
 from hybrid_envs.minigrid.world import (
     CARRIED,
     FIRST_GATE,
+    SECOND,
     TARGET,
     Layouts,
     World,
@@ -52,3 +54,25 @@ def on_done(layouts: Layouts, before: World, action: Array, after: World) -> Ver
     beside = manhattan(layouts, after.position, thing_in_role(layouts, after, TARGET)[1]) == 1
     won = (action == rules.DONE) & beside
     return won, (action >= rules.TOGGLE) & ~won
+
+
+def on_drop(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    """The target put in one of the eight cells around the second thing wins.
+
+    Any other try at putting it down loses, as does picking up anything else.
+    """
+    what, where = thing_in_role(layouts, after, TARGET)
+    second = thing_in_role(layouts, after, SECOND)[1]
+    gaps = jnp.array(layouts.size.coordinates(where)) - jnp.array(layouts.size.coordinates(second))
+    drops = (action == rules.DROP) & (carried(before) > 0)
+    won = drops & (where >= 0) & (second >= 0) & (jnp.abs(gaps).max() <= 1)
+    return won, (drops & ~won) | ((carried(after) > 0) & (carried(after) != what))
+
+
+def on_choice(layouts: Layouts, before: World, action: Array, after: World) -> Verdict:
+    """A step to beside the target wins, and one to beside the second thing loses."""
+
+    def is_beside(role: int) -> Bool[Array, ""]:
+        return manhattan(layouts, after.position, thing_in_role(layouts, after, role)[1]) == 1
+
+    return is_beside(TARGET), is_beside(SECOND)

@@ -21,6 +21,27 @@ def _obj(env: Any, thing: Any) -> bool:
     return thing is env.obj
 
 
+def _nothing(env: Any, thing: Any) -> bool:
+    return False
+
+
+def _named(kind: str, colour: str) -> Callable[[Any, Any], bool]:
+    """Tells the thing whose type and colour the environment holds in these attributes."""
+    return lambda env, thing: (
+        (thing.type, thing.color) == (getattr(env, kind), getattr(env, colour))
+    )
+
+
+def _beyond(cell: str) -> Callable[[Any, Any], bool]:
+    """Tells the thing in Memory's hallway that lies beyond the cell in this attribute."""
+
+    def is_there(env: Any, thing: Any) -> bool:
+        column, row = getattr(env, cell)
+        return thing is env.grid.get(column, row + (1 if row > env.height // 2 else -1))
+
+    return is_there
+
+
 @dataclasses.dataclass(frozen=True)
 class Family:
     """Tasks that end the same way and share one guide."""
@@ -31,6 +52,8 @@ class Family:
     ending: endings.Ending = endings.on_goal
     is_target: Callable[[Any, Any], bool] = _goal  # (Farama environment, object)
     told: int = TARGET  # the role whose colour the mission text gives away
+    is_second: Callable[[Any, Any], bool] = _nothing
+    picks_up: bool = True  # if not, `pickup` toggles
 
 
 FAMILIES = {
@@ -51,7 +74,7 @@ FAMILIES = {
             "",
             sg.FETCH.name,
             endings.on_first_pickup,
-            lambda e, t: (t.type, t.color) == (e.targetType, e.targetColor),
+            _named("targetType", "targetColor"),
         ),
         Family("UnlockPickup", "lock", sg.FETCH.name, endings.on_pickup, _obj),
         Family("BlockedUnlockPickup", "lock obstacle", sg.FETCH.name, endings.on_pickup, _obj),
@@ -67,6 +90,31 @@ FAMILIES = {
         Family(
             "GoToDoor", "", sg.VISIT.name, endings.on_done, lambda e, t: t.color == e.target_color
         ),
+        Family(
+            "GoToObject",
+            "",
+            sg.APPROACH.name,
+            endings.on_done,
+            _named("targetType", "target_color"),
+        ),
+        Family(
+            "PutNear",
+            "",
+            sg.PUT_NEAR.name,
+            endings.on_drop,
+            _named("move_type", "moveColor"),
+            is_second=_named("target_type", "target_color"),
+        ),
+        Family(
+            "Memory",
+            "",
+            sg.APPROACH.name,
+            endings.on_choice,
+            _beyond("success_pos"),
+            told=LOCK,  # which nothing plays, as the mission gives nothing away
+            is_second=_beyond("failure_pos"),
+            picks_up=False,
+        ),
     )
 }
 
@@ -79,13 +127,16 @@ _BY_CLASS = {
     envs.FetchEnv: "Fetch",
     envs.FourRoomsEnv: "FourRooms",
     envs.GoToDoorEnv: "GoToDoor",
+    envs.GoToObjectEnv: "GoToObject",
     envs.KeyCorridorEnv: "KeyCorridor",
     envs.LavaGapEnv: "LavaGap",
     envs.LockedRoomEnv: "LockedRoom",
+    envs.MemoryEnv: "Memory",
     envs.MultiRoomEnv: "MultiRoom",
     envs.ObstructedMaze_1Dlhb: "ObstructedMaze",
     envs.ObstructedMaze_Full: "ObstructedMaze",
     envs.ObstructedMaze_Full_V1: "ObstructedMaze",
+    envs.PutNearEnv: "PutNear",
     envs.RedBlueDoorEnv: "RedBlueDoors",
     envs.UnlockEnv: "Unlock",
     envs.UnlockPickupEnv: "UnlockPickup",

@@ -195,6 +195,7 @@ def read(env: Any, family: Family, things: list[Any]) -> Scene:
         target=targets.index(True),
         first=things.index(env.red_door) if family.ending is on_open_in_order else -1,
         mission=env.mission,
+        second=next((i for i, thing in enumerate(things) if family.is_second(env, thing)), -1),
     )
 
 

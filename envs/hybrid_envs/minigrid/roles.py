@@ -78,7 +78,7 @@ def cast(scene: Scene, rooms: UInt8[np.ndarray, "cell"], stride: int) -> list[in
     ]
     gates = [door for door in (scene.first, *route) if door not in (-1, scene.target)]
     gates = (gates + [-1] * MAX_GATES)[:MAX_GATES]
-    return [scene.target, lock, key, box, [*obstacles, -1][0], *gates]
+    return [scene.target, lock, key, box, [*obstacles, -1][0], scene.second, *gates]
 
 
 def locks_to_try(

@@ -121,3 +121,27 @@ class GridSituation:
             if not holds:
                 raise ImpossibleError(reason)
         return None if subgoal == self.task else dataclasses.replace(self, **effect)
+
+
+@dataclasses.dataclass(frozen=True)
+class Delivery:
+    """A task in which the target has to be put near another thing, in one open room."""
+
+    holds_target: bool
+    task = sg.PUT_NEAR.name
+    vocabulary = (sg.FETCH.name, sg.PUT_NEAR.name)
+
+    @property
+    def caption(self) -> str:
+        if self.holds_target:
+            return "The agent is already holding the target."
+        return "The target is on the floor."
+
+    def after(self, subgoal: str) -> "Delivery | None":
+        if subgoal not in self.vocabulary:
+            raise ImpossibleError("this task has no such subgoal")
+        if subgoal == self.task and not self.holds_target:
+            raise ImpossibleError("the agent must pick up the target first")
+        if subgoal != self.task and self.holds_target:
+            raise ImpossibleError("the agent is already holding the target")
+        return None if self.holds_target else Delivery(True)

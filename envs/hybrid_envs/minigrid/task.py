@@ -69,6 +69,8 @@ class GridTask(Task):
 
     def step(self, state: Any, action: Array, key: PRNGKeyArray) -> tuple[Any, Outcome]:
         """MiniGrid's rules are not random, so they use no key."""
+        if not self.family.picks_up:
+            action = jnp.where(action == rules.PICKUP, rules.TOGGLE, action)
         after = rules.act(self.layouts, state, action)
         won, lost = self.family.ending(self.layouts, state, action, after)
         if self.family.ending is not endings.on_goal and {cells.GOAL, cells.LAVA} & {*self.kinds}:

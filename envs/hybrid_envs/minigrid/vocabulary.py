@@ -145,3 +145,23 @@ VISIT = _about(
     "The target door is {distance} the agent.",
     wordings=[_command(_GO, "(?:target )?door")],
 )
+APPROACH = _about(
+    cells.PORTABLE,
+    "go to the target",
+    "go to the {colour} {kind}",
+    "The agent has arrived at the target.",
+    "The agent is not at the target yet.",
+    "The target is {distance} the agent.",
+    "The agent carries the target, and cannot go to it.",
+    wordings=[_command(_GO, "target|ball|box|key|it", 1)],
+)
+PUT_NEAR = _about(
+    cells.PORTABLE,
+    "put the target near the landmark",
+    "put it near the {colour} {kind}",
+    "The target lies near the landmark.",
+    "The target is not near the landmark yet.",
+    "The agent holds the target. The landmark is {distance} the agent.",
+    "The agent is not holding the target.",
+    wordings=[Wording(r"(?:put|place|drop|set) (?:\w+ ){1,4}(?:near|next to|beside)")],
+)

@@ -4,7 +4,7 @@ Positions are flat indices into a grid padded with wall, so a view never leaves 
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +17,8 @@ VIEW = 7  # MiniGrid's usual view, in cells across
 CARRIED, GONE, BOXED = -1, -2, -3
 
 # Columns of `Layouts.roles`. Gates are the closed doors on the way, in the order they are met.
-TARGET, LOCK, LOCK_KEY, KEY_BOX, OBSTACLE, FIRST_GATE = range(6)
+# The second thing is what the target has to be put near, or must not be mistaken for.
+TARGET, LOCK, LOCK_KEY, KEY_BOX, OBSTACLE, SECOND, FIRST_GATE = range(7)
 MAX_GATES = 5
 UNREACHABLE = 255
 
@@ -52,7 +53,7 @@ class Size:
         rows, columns = jnp.indices((self.height, self.width))
         return self.position(rows, columns)
 
-    def coordinates(self, position: Int[Array, "..."]) -> tuple[Array, Array]:
+    def coordinates[T: (int, Array)](self, position: T) -> tuple[T, T]:
         """The row and column of a position."""
         return position // self.stride - self.padding, position % self.stride - self.padding
 
@@ -79,6 +80,14 @@ class World(struct.PyTreeNode):
     what: Int[Array, "thing"]  # cell codes
     where: Int[Array, "thing"]  # positions, or CARRIED, GONE, BOXED - box
 
+    def with_spare_things(self, count: int) -> Self:
+        """A batch of worlds with that many more things, which are gone."""
+        return self.replace(what=widened(self.what, count), where=widened(self.where, count, GONE))
+
+
+def widened(by_thing: Int[Array, "world thing"], count: int, value: int = 0) -> Array:
+    return jnp.pad(by_thing, ((0, 0), (0, count)), constant_values=value)
+
 
 class Scene(NamedTuple):
     """One moment of one episode. The fields are those of `World`."""
@@ -93,6 +102,7 @@ class Scene(NamedTuple):
     first: int = -1  # a door that the mission says to open before the target
     mission: str = ""  # its words
     lock: int = -1  # a locked door to cast as the lock, wherever it leads
+    second: int = -1  # the thing in the role SECOND
 
 
 def manhattan(layouts: Layouts, a: Int[Array, "..."], b: Int[Array, "..."]) -> Int[Array, "..."]:
