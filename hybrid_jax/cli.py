@@ -167,6 +167,13 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
         help="the success that counts as solved (default: 0.9); if no task has one, the return",
     )
     report.add_argument("--plot", type=_path, help="also draw learning curves into this image file")
+    report.add_argument(
+        "--width", type=_number(float), help="the plot's width in inches, such as 3.25 for a column"
+    )
+    report.add_argument("--format", metavar="markdown|latex|csv", help="(default: markdown)")
+    report.add_argument(
+        "--unit", metavar="steps|episodes", help="what times and curves count (default: steps)"
+    )
 
     for parser in (verify, certify, audit, evaluate):
         parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")

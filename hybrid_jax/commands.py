@@ -60,7 +60,10 @@ def train(
         (Config.load(config) if config else Config()).replace(**settings) if not resume else None
     )
     if checked and not out:
-        task, now = checked.env.removeprefix("MiniGrid-"), time.strftime("%Y%m%d-%H%M%S")
+        task, now = (
+            checked.env.removeprefix("MiniGrid-").removeprefix("BabyAI-"),
+            time.strftime("%Y%m%d-%H%M%S"),
+        )
         task = re.sub(r"[^\w.-]", "-", task)[:100]  # an id may hold a slash or a colon
         out = str(Path("runs", f"{task}-{now}-{os.getpid()}"))
     try:

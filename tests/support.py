@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import functools
+import json
 
 import jax
 import numpy as np
@@ -55,3 +56,9 @@ def shaping_settings(gamma=0.99, horizon=1.0, scale=1.0, period=0, budget=0):
 
 def row(tree, index):
     return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def edit(path, change):
+    content = json.loads(path.read_bytes())
+    change(content)
+    path.write_text(json.dumps(content))

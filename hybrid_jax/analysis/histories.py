@@ -1,6 +1,7 @@
 """Each seed's results in a set of runs, with the names of its method and its task."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,17 @@ class History:
         """The step of the first evaluation whose `measure` is at least `threshold`, or infinity."""
         points = zip(*self.curve(self.measure, evaluated=True), strict=True)
         return next((step for step, value in points if value >= threshold), np.inf)
+
+    def by_episodes(self) -> "History":
+        """The same, with the training episodes so far in the place of each row's step."""
+        if not self.is_whole:
+            raise InputError(f"seed {self.seed} of {self.method} has lost rows, and so episodes")
+        totals = itertools.accumulate(row["episodes"] for row in self.rows)
+        rows = [row | {"step": total} for row, total in zip(self.rows, totals, strict=True)]
+        return dataclasses.replace(self, rows=rows)
+
+
+type Groups = dict[str, dict[str, list[History]]]  # by method, then by task
 
 
 def _final_row(summary: dict[str, Any], lane: int) -> Row:

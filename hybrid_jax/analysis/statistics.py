@@ -1,11 +1,10 @@
 """The IQM and its stratified bootstrap intervals (after Agarwal et al., 2021)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 RESAMPLES = 2000
 # A method that wins on 70% of seeds has an IQM of 0.9, yet wins on all of 7 seeds in 8% of studies.
@@ -16,7 +15,7 @@ type ByTask = Sequence[ArrayLike]  # for each task, its seeds' results along the
 
 
 class Estimate(NamedTuple):
-    """An IQM, or a difference of two, with its 95% interval."""
+    """A statistic, such as an IQM or a difference of two, with its 95% interval."""
 
     value: np.ndarray
     low: np.ndarray  # NaN, like `high`, if a task has too few seeds for an interval
@@ -52,16 +51,49 @@ def estimate(first: ByTask, second: ByTask = ()) -> Estimate:
         0.500
     """
 
-    def statistic(*tasks: np.ndarray, axis: int = -1) -> np.ndarray:  # SciPy passes axis=-1
+    def statistic(*tasks: np.ndarray) -> np.ndarray:
         return iqm(*tasks[: len(first)]) - (iqm(*tasks[len(first) :]) if second else 0)
 
-    tasks = [np.asarray(task, float) for task in (*first, *second)]
+    return _with_interval(statistic, [*first, *second])
+
+
+def _share_won(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Mann and Whitney's U over the number of pairs, along the last axis."""
+
+    def one(x: np.ndarray, y: np.ndarray) -> float:
+        beaten = sum(np.searchsorted(np.sort(y), x, side).mean() for side in ("left", "right"))
+        return np.nan if np.isnan(x.sum() + y.sum()) else beaten / (2 * len(y))
+
+    return np.vectorize(one, signature="(n),(m)->()")(first, second)
+
+
+def chance_of_improvement(first: ByTask, second: ByTask) -> Estimate:
+    """The chance that a seed of `first` beats one of `second`, as a mean over tasks.
+
+    A tie counts as half. Only results on one task are compared, so tasks need no common scale.
+
+    Example:
+        >>> print(chance_of_improvement([[1, 3]], [[1, 2]]))
+        0.625
+    """
+
+    def statistic(*tasks: np.ndarray) -> np.ndarray:
+        pairs = zip(tasks[: len(first)], tasks[len(first) :], strict=True)
+        return np.mean([_share_won(x, y) for x, y in pairs], axis=0)
+
+    return _with_interval(statistic, [*first, *second])
+
+
+def _with_interval(statistic: Callable[..., np.ndarray], results: ByTask) -> Estimate:
+    tasks = [np.asarray(task, float) for task in results]
     value, seeds = statistic(*tasks), min(task.shape[-1] for task in tasks)
     if seeds < FEWEST_SEEDS or np.isnan(value).any():
         return Estimate(value, value * np.nan, value * np.nan)
+    from scipy import stats  # takes longer to import than all the rest of a report
+
     result = stats.bootstrap(
         tasks,
-        statistic,
+        lambda *resampled, axis: statistic(*resampled),
         n_resamples=RESAMPLES,
         batch=200,
         axis=-1,

@@ -1,5 +1,3 @@
-import itertools
-import json
 import shutil
 from xml.etree import ElementTree
 
@@ -14,54 +12,10 @@ import hybrid_jax
 from hybrid_jax.analysis.histories import History, read_histories
 from hybrid_jax.cli import main
 from hybrid_jax.errors import InputError
-from support import TINY
+from support import TINY, edit
 
 pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")
 OTHER_TASK = "MiniGrid-DoorKey-6x6-v0"
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    out = tmp_path_factory.mktemp("trained") / "run"
-    hybrid_jax.train(**TINY, seeds=2, out=out, quiet=True)
-    return out
-
-
-def edit(path, change):
-    content = json.loads(path.read_bytes())
-    change(content)
-    path.write_text(json.dumps(content))
-
-
-@pytest.fixture
-def made_up(trained, tmp_path):
-    """Copies a real run, with other settings and results. Each copy has seeds of its own."""
-    unused_seeds = itertools.count()
-
-    def made_up(results=(0.5,), success=True, record=None, first_score=None, **settings):
-        seeds = [next(unused_seeds) for _ in results]
-        out = shutil.copytree(trained, tmp_path / f"run{seeds[0]}")
-        edit(out / "run.json", lambda stored: stored["config"].update(settings))
-        edit(out / "run.json", lambda stored: stored.update(record or {}))
-        summary = {name: list(results) for name in ("success", "return", "length")}
-        summary |= {"lanes": [{"seed": seed} for seed in seeds], "steps": 4000}
-        summary |= {} if success else {"success": None}
-        edit(out / "summary.json", lambda stored: stored.update(summary))
-        if first_score is not None:
-            edit(
-                out / "guide/guide.json",
-                lambda g: [*g["scores"]["by_subgoal"].values()][0][0].update(value=first_score),
-            )
-        names = ["success", "eval_success"] * success + ["return", "eval_return"]
-        lines = [",".join(["step", "seed", "episodes", *names])] + [
-            f"{step},{seed},10" + f",{result - abs(result) * (1 - step / 4000)}" * len(names)
-            for step in range(1000, 4001, 1000)
-            for seed, result in zip(seeds, results, strict=True)
-        ]
-        (out / "metrics.csv").write_text("\n".join(lines) + "\n")
-        return out
-
-    return made_up
 
 
 def tables(markdown):
@@ -251,7 +205,7 @@ def test_tasks_without_success_are_judged_by_return(made_up, tmp_path):
         ["Faint", "–", "2e-05", "1,000"],
         ["Swing", "–", "-150.000", "3,000"],
     ]
-    assert differences[1][2:] == ["–", "1050.000"]
+    assert differences[1][2:] == ["–", "1050.000", "1.000"]
     mixed, _ = tables(hybrid_jax.report([*runs, made_up([1.0])], window="last-quarter"))
     assert [row[4] for row in mixed[1:]] == ["–", "–", "4,000", "–"]
 
@@ -289,6 +243,9 @@ def test_all_of_25_long_named_methods_are_drawn_and_told_apart(made_up, tmp_path
         (["--threshold", "90"], "up to 1"),
         (["--labels", "a", "b"], "one label for each"),
         (["--window", "last"], "last-quarter"),
+        (["--format", "tex"], "latex"),
+        (["--unit", "episode"], "episodes"),
+        (["--width", "3"], "width is for a plot"),
     ],
 )
 def test_a_bad_option_is_refused(trained, capsys, options, cause):

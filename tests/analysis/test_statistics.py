@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import mannwhitneyu
 
 from hybrid_jax.analysis import statistics
-from hybrid_jax.analysis.statistics import estimate
+from hybrid_jax.analysis.statistics import chance_of_improvement, estimate
 
 STUDIES = 300
 RESULTS = {
@@ -56,3 +57,10 @@ def test_intervals_cover_about_95_percent(monkeypatch, kind, seeds, tasks, other
         truth -= stats.trim_mean(np.concatenate(draw("even humps", 100_000)), 0.25)
     _, low, high = estimate(draw(kind, STUDIES, seeds), second)
     assert 0.91 <= np.mean((low <= truth) & (truth <= high)) < 0.995
+
+
+def test_the_chance_of_improvement_is_mann_and_whitneys_u_over_the_pairs():
+    first, second = np.random.default_rng(0).integers(5, size=(2, 3, 9))  # with many ties
+    chance = chance_of_improvement(list(first + 1), list(second[:, :8]))
+    expected = mannwhitneyu(first + 1, second[:, :8], axis=1).statistic.mean() / 72
+    assert chance.value == pytest.approx(expected) and 0.5 < chance.low < expected < chance.high < 1
