@@ -43,22 +43,32 @@ SHAPES = (
 SWEEP = {"learning_rate": [1.5e-3, 4e-3], "entropy": [0.01, 0.03, 0.06]}
 
 
-def success_in_farama(policy, env_id):
+def success_in_farama(policy, env_id, episodes):
     """Plays held-out reset seeds side by side. The policy gets only the observations."""
-    envs = [gymnasium.make(env_id) for _ in range(EPISODES)]
+    envs = [gymnasium.make(env_id) for _ in range(episodes)]
     seen = [env.reset(seed=EVALUATION_SEED + i)[0] for i, env in enumerate(envs)]
-    seen, going, wins = [policy.numbers(each) for each in seen], set(range(EPISODES)), 0
+    seen, going, wins = [policy.numbers(each) for each in seen], set(range(episodes)), 0
     while going:
         actions = policy.act(jax.tree.map(lambda *rows: np.stack(rows), *seen))
         for i in sorted(going):
             observation, reward, terminated, truncated, _ = envs[i].step(actions[i])
             seen[i], wins = policy.numbers(observation), wins + (reward > 0)
             going -= {i} if terminated or truncated else set()
-    return wins / EPISODES
+    return wins / episodes
 
 
-def cells(values):
-    return [len(values), f"{estimate([values]):.2f}", f"{min(values):.2f}"]
+def played_in_farama(run, summary, episodes):
+    """Each seed's success, which is kept in the run's folder."""
+    if not (played := run / "farama.json").exists():
+        policies = (hybrid_jax.load_policy(run, lane["seed"]) for lane in summary["lanes"])
+        played.write_text(
+            json.dumps([success_in_farama(x, summary["env"], episodes) for x in policies])
+        )
+    return json.loads(played.read_text())
+
+
+def cells(values, digits=".2f"):
+    return [len(values), format(estimate([values]), digits), format(min(values), digits)]
 
 
 class Study:
@@ -75,10 +85,7 @@ class Study:
         for task, steps in TARGETS.items():
             env, seeds = f"MiniGrid-{task}", 8 if steps <= 2_000_000 else 4
             run, summary = self.train(f"guided/{task}", env=env, steps=steps, seeds=seeds)
-            if not (played := run / "farama.json").exists():
-                policies = (hybrid_jax.load_policy(run, lane["seed"]) for lane in summary["lanes"])
-                played.write_text(json.dumps([success_in_farama(each, env) for each in policies]))
-            success = cells(json.loads(played.read_text()))
+            success = cells(played_in_farama(run, summary, EPISODES))
             rows.append([task, f"{steps:,}", *success, f"{min(summary['horizon']):.2f}"])
         header = ["Task", "Steps", "Seeds", "Success", "Worst seed", "Least last h"]
         table("With a guide in training, played in Farama's MiniGrid", header, rows)
@@ -92,24 +99,22 @@ class Study:
             "Other tasks, at their defaults", ["Task", "Steps", "Seeds", "Success", "Worst"], rows
         )
 
-    def tuning(self):
+    def tuning(self, envs, sweep):
         """The settings of PPO without a guide that have the best mean return."""
         tried = []
         for i, shape in enumerate(SHAPES):
-            settings = shape | {"method": "ppo", "steps": 200_000, "seed": 0, "sweep": SWEEP}
-            summaries = [
-                self.train(f"tuning/{task} {i}", env=f"MiniGrid-{task}", **settings)[1]
-                for task in TUNING
-            ]
+            settings = shape | {"method": "ppo", "steps": 200_000, "seed": 0, "sweep": sweep}
+            summaries = [self.train(f"tuning/{env} {i}", env=env, **settings)[1] for env in envs]
             returns = np.mean([summary["return"] for summary in summaries], axis=0)
             for lane, value in zip(summaries[0]["lanes"], returns, strict=True):
-                tried.append((value, shape | {name: lane[name] for name in SWEEP}))
+                tried.append((value, shape | {name: lane[name] for name in sweep}))
         rows = [[json.dumps(settings), f"{value:.2f}"] for value, settings in tried]
         table("Tuning recurrent PPO without a guide", ["Settings", "Mean return"], rows)
         return max(tried, key=lambda pair: pair[0])[1]
 
     def unguided(self):
-        rows, best = [], self.tuning() | {"method": "ppo", "eval_episodes": EPISODES}
+        tuned = self.tuning([f"MiniGrid-{task}" for task in TUNING], SWEEP)
+        rows, best = [], tuned | {"method": "ppo", "eval_episodes": EPISODES}
         for task, steps in TARGETS.items():
             sizes = {"steps": steps, "seeds": 4 if steps <= 2_000_000 else 1}
             _, summary = self.train(f"unguided/{task}", env=f"MiniGrid-{task}", **best, **sizes)
@@ -122,11 +127,14 @@ class Study:
         table("Make stone pickaxe, 1,000,000 steps", ["Seeds", "Success", "Worst seed"], rows)
 
 
-if __name__ == "__main__":
-    parts = "targets", "untuned", "unguided", "craftax"
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(study, parts, name, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
-    parser.add_argument("--out", default="runs/standalone-study")
+    parser.add_argument("--out", default=f"runs/{name}-study")
     options = parser.parse_args()
     for part in options.parts or parts:
-        getattr(Study(options.out), part)()
+        getattr(study(options.out), part)()
+
+
+if __name__ == "__main__":
+    main(Study, ("targets", "untuned", "unguided", "craftax"), "standalone", __doc__)

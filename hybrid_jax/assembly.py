@@ -10,18 +10,24 @@ import flax.linen as nn
 import jax
 
 from hybrid_envs.captions import Captioner
-from hybrid_envs.facts import Facts, Names
+from hybrid_envs.facts import Facts
+from hybrid_envs.names import Names
 from hybrid_envs.planning import Agenda
 from hybrid_envs.sampling import checked_span
 from hybrid_envs.spaces import Box
 from hybrid_jax import tasks
 from hybrid_jax.authoring import belief_controls, controls
 from hybrid_jax.authoring.belief_recording import BeliefRecording
-from hybrid_jax.authoring.belief_tables import AnyRecording, first_beliefs, guide_from_beliefs
+from hybrid_jax.authoring.belief_tables import first_beliefs, guide_from_beliefs
 from hybrid_jax.authoring.embeddings import Embedder, with_embeddings
 from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.interview import ask_beliefs
-from hybrid_jax.authoring.recording import Recording, load_recording, shipped_recording
+from hybrid_jax.authoring.recording import (
+    AnyRecording,
+    Recording,
+    load_recording,
+    shipped_recording,
+)
 from hybrid_jax.authoring.tables import build_guide
 from hybrid_jax.config import SWEEPABLE, Config
 from hybrid_jax.conflicts import check_all_count, check_objects, inherited, overridden

@@ -13,7 +13,7 @@ from hybrid_envs.babyai.pools import quietly
 from hybrid_envs.babyai.task import MissionTask
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
-from hybrid_envs.facts import Facts, Names, milestone_named
+from hybrid_envs.facts import Facts
 from hybrid_envs.goals import GoalTask
 from hybrid_envs.interface import Interface
 from hybrid_envs.loading import LAYOUTS, find, recorded_interface
@@ -23,6 +23,7 @@ from hybrid_envs.minigrid.families import FAMILIES
 from hybrid_envs.minigrid.searching import SearchingCaptioner, with_guesses
 from hybrid_envs.minigrid.task import GridTask
 from hybrid_envs.mixture import MixedCaptioner, MixedInstructor, Mixture
+from hybrid_envs.names import Names, milestone_named
 from hybrid_envs.planning import Agenda
 from hybrid_envs.sampling import usual_reward
 from hybrid_envs.sources import Source

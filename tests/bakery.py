@@ -3,7 +3,7 @@
 import json
 import re
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.language.llm import Reply
 
 RULES = {

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -85,3 +87,9 @@ def test_there_is_no_import_cycle(depth):
         needed = {unit(name) for name in names if name in FILES} - {unit(module)}
         graph.setdefault(unit(module), set()).update(needed)
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 20
+
+
+def test_report_and_verify_load_no_jax():
+    code = "import sys, hybrid_jax; hybrid_jax.report, hybrid_jax.verify(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "hybrid_jax.analysis.reporting" in loaded and not {"jax", "matplotlib"} & {*loaded}

@@ -1,8 +1,7 @@
 """What can be seen in a task, by name. Facts hold no order, dependency or reward."""
 
 import dataclasses
-import difflib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -11,13 +10,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from hybrid_envs.errors import TaskError, blaming
-from hybrid_envs.subgoals import Subgoal, plain_subgoal
+from hybrid_envs.names import LONGEST_MANUAL, Names, milestone_named
 from hybrid_envs.task import Task
 
 KINDS = ("milestones", "holdings", "distances")
 MOST_NAMES = 128  # of each kind
 LONGEST_NAME = 200
-LONGEST_MANUAL = 200_000
 
 type Reader = Callable[[Any], Mapping[str, Any]]
 
@@ -28,36 +26,6 @@ class Sight(NamedTuple):
     milestones: Bool[Array, "milestone"]
     holdings: Float[Array, "holding"]
     distances: Float[Array, "place"]  # infinite for a place that is not in sight
-
-
-@dataclasses.dataclass(frozen=True)
-class Names:
-    """All that a language model is told about a task. Each kind of name is sorted."""
-
-    milestones: tuple[str, ...]
-    holdings: tuple[str, ...] = ()
-    places: tuple[str, ...] = ()  # the things that have a distance
-    goal: str | None = None
-    manual: str | None = None
-
-    @property
-    def subgoals(self) -> tuple[Subgoal, ...]:
-        """Each milestone with the words of its captions, which no belief changes."""
-        return tuple(plain_subgoal(name) for name in self.milestones)
-
-
-def plainly(name: str) -> str:
-    """A name in lower case, with single spaces in place of underscores."""
-    return " ".join(name.lower().replace("_", " ").split())
-
-
-def milestone_named(text: str, milestones: Sequence[str]) -> str:
-    """The milestone that `text` names, in any case and with spaces or underscores."""
-    matches = [name for name in milestones if name == text or plainly(name) == plainly(text)]
-    if text in matches or len(matches) == 1:
-        return text if text in matches else matches[0]
-    nearest = difflib.get_close_matches(text[:100], milestones, n=1, cutoff=0)[0]
-    raise TaskError(f"unknown goal {text[:100]!r}; did you mean {nearest!r}?")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

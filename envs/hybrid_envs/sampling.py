@@ -6,7 +6,8 @@ import jax
 import numpy as np
 
 from hybrid_envs.errors import TaskError, blaming
-from hybrid_envs.facts import Facts, Names
+from hybrid_envs.facts import Facts
+from hybrid_envs.names import Names
 from hybrid_envs.task import Task
 
 EPISODES, STEPS = 64, 100

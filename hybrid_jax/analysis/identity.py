@@ -9,7 +9,7 @@ from typing import Any
 
 from hybrid_jax.analysis.naming import Traits
 from hybrid_jax.authoring.belief_recording import BeliefRecording
-from hybrid_jax.authoring.belief_tables import AnyRecording
+from hybrid_jax.authoring.recording import AnyRecording
 from hybrid_jax.storage.folder import RunFolder, plainest
 from hybrid_jax.storage.origin import FREE_ON_RESUME
 

@@ -19,8 +19,8 @@ from hybrid_jax.assembly import parts_of
 from hybrid_jax.entry import entry_point
 from hybrid_jax.errors import InputError
 from hybrid_jax.ppo.rollout import take
-from hybrid_jax.storage.checkpoints import weights_in
 from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.storage.trees import weights_in
 from hybrid_jax.training.lanes import lane_of
 from hybrid_jax.training.networks import default_network
 from hybrid_jax.training.restoring import last_weights

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.belief_recording import DOUBT, BeliefRecording, rows_of
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.authoring.controls import scripted_answers

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.errors import InputError, one_line, unknown
 from hybrid_jax.files import read_yaml

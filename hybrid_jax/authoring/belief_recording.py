@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import pydantic
 
-from hybrid_envs.facts import Names
 from hybrid_envs.files import write_whole
+from hybrid_envs.names import Names
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring.answers import Answers, Probability, Record
 from hybrid_jax.authoring.belief_file import beliefs_as_yaml, read_beliefs

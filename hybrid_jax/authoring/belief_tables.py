@@ -5,21 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.answers import Answer, Answers
 from hybrid_jax.authoring.belief_recording import BeliefRecording
 from hybrid_jax.authoring.beliefs import Beliefs
 from hybrid_jax.authoring.chaining import Chain, chain
 from hybrid_jax.authoring.controls import LINEAR
-from hybrid_jax.authoring.recording import TRIGGERS, Recording
+from hybrid_jax.authoring.recording import TRIGGERS
 from hybrid_jax.authoring.tables import score_row
 from hybrid_jax.authoring.weighing import Knowledge
 from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.recipes import Recipes
 
 COLUMNS = 20  # in the span, so that each worded distance falls on one
-
-type AnyRecording = Recording | BeliefRecording
 
 
 def first_beliefs(recording: BeliefRecording, names: Names) -> Beliefs:

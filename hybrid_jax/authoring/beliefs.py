@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 
 # Each relation, and the kind of name in its columns. Its rows are the milestones.
 RELATIONS = {

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pydantic
 
-from hybrid_envs.facts import LONGEST_MANUAL
 from hybrid_envs.files import write_whole
+from hybrid_envs.names import LONGEST_MANUAL
 from hybrid_jax.errors import InputError, one_line
 
 MAX_JSON_BYTES = 32 * 2**20  # the largest shipped guide has 0.1 MB

@@ -6,18 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit, logit
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring import questions
-from hybrid_jax.authoring.answers import (
-    REMEDY,
-    ask_scores,
-    distinct_parameters,
-    score_requests,
-    shortened,
-)
+from hybrid_jax.authoring.answers import shortened
 from hybrid_jax.authoring.belief_recording import DOUBT, BeliefRecording, Malformed, Row
 from hybrid_jax.authoring.beliefs import RELATIONS
 from hybrid_jax.authoring.prompts import FOR_FACTS, Prompts
+from hybrid_jax.authoring.scoring import REMEDY, ask_scores, distinct_parameters, score_requests
 from hybrid_jax.errors import LLMError, one_line
 from hybrid_jax.language.asking import Asker
 from hybrid_jax.language.chat import TEMPLATE_TOKENS

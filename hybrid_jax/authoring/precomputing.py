@@ -12,13 +12,6 @@ from hybrid_envs.captions import Captioner
 from hybrid_envs.facts import Facts
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring import embeddings
-from hybrid_jax.authoring.answers import (
-    ask_done_flags,
-    ask_scores,
-    distinct_parameters,
-    done_requests,
-    score_requests,
-)
 from hybrid_jax.authoring.controls import scripted_plan
 from hybrid_jax.authoring.formats import read_manual
 from hybrid_jax.authoring.planner import ATTEMPTS, Planner
@@ -31,6 +24,13 @@ from hybrid_jax.authoring.recording import (
     guide_in,
     load_recording,
     triggers_of,
+)
+from hybrid_jax.authoring.scoring import (
+    ask_done_flags,
+    ask_scores,
+    distinct_parameters,
+    done_requests,
+    score_requests,
 )
 from hybrid_jax.authoring.vetting import Vetting, vet
 from hybrid_jax.errors import InputError, unknown

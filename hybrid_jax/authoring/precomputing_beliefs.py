@@ -4,7 +4,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.belief_recording import EDITABLE, BeliefRecording
 from hybrid_jax.authoring.interview import ask_beliefs
 from hybrid_jax.authoring.prompts import Prompts

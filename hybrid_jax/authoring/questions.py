@@ -6,7 +6,7 @@ The example is what makes a small model's P(yes) fall on the right side of 0.5.
 
 import re
 
-from hybrid_envs.facts import Names, plainly
+from hybrid_envs.names import Names, plainly
 from hybrid_jax.authoring.prompts import fill
 from hybrid_jax.language.llm import Reply, Request
 from hybrid_jax.language.replies import answer_of, read_plan

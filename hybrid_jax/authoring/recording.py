@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from hybrid_envs.facts import Names
 from hybrid_envs.files import write_whole
+from hybrid_envs.names import Names
 from hybrid_envs.planning import Agenda
 from hybrid_jax.authoring.answers import Answers, Record
 from hybrid_jax.authoring.belief_recording import BeliefRecording
@@ -158,19 +158,22 @@ class Recording(Record):
         return None
 
 
+type AnyRecording = Recording | BeliefRecording
+
+
 class _Format(pydantic.BaseModel):
     """The one field of a guide.json that tells which kind of guide it is."""
 
     format: Any = 1
 
 
-def read_guide(path: Path) -> Recording | BeliefRecording:
+def read_guide(path: Path) -> AnyRecording:
     """What a guide.json holds, of either kind."""
     has_beliefs = read_json(path, _Format).format == BeliefRecording.model_fields["format"].default
     return read_json(path, BeliefRecording) if has_beliefs else read_json(path, Recording)
 
 
-def guide_in(out: Path) -> Recording | BeliefRecording | None:
+def guide_in(out: Path) -> AnyRecording | None:
     """The guide that a folder to be written to holds already. An unusable folder is an error."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{one_line(out)} is a file; --out names a folder")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.belief_recording import DOUBT
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.authoring.questions import NUMBER_WORDS

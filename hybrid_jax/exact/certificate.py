@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from hybrid_jax.backend.cache import keep_compiled_programs
@@ -94,12 +93,11 @@ def _shortest_solution(graph: Graph) -> dict[str, float] | None:
 def _problem(graph: Graph, guided: Guided, settings: ShapingSettings) -> Problem:
     """The enumerated states as an MDP, with F from training's own shaping function in float64."""
 
-    def widened(array: np.ndarray) -> jax.Array:
-        return jnp.asarray(array, bool if array.dtype == bool else jnp.float64)
+    def widened(array: np.ndarray) -> np.ndarray:
+        return array if array.dtype == bool else array.astype(np.float64)
 
-    with jax.enable_x64(True):
-        change = jax.tree.map(widened, graph.change)
-        bonus = np.asarray(guided.shaped(jnp.zeros_like(change.before), change, settings))
+    change = jax.tree.map(widened, graph.change)
+    bonus = np.asarray(guided.shaped(np.zeros_like(change.before), change, settings))  # type: ignore[arg-type]
     state, action = np.indices(bonus.shape).reshape(2, -1)
     dynamics = Dynamics(
         bonus.shape,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -65,8 +64,7 @@ def problem_from_arrays(
 
     state, action, successor = branches = np.nonzero(chance)
     change: Any = (phi[state], phi[successor], phi[successor], False, ends[successor], False)
-    with jax.enable_x64(True):
-        bonus = np.asarray(FORMS[shaping].reward(Change(*change), gamma, 1.0))  # type: ignore[arg-type]
+    bonus = np.asarray(FORMS[shaping].reward(Change(*change), gamma, 1.0))  # type: ignore[arg-type]
     dynamics = Dynamics(
         shape=(states, actions),
         state=state,

@@ -12,7 +12,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from hybrid_envs.captions import UNREADY, Caption
-from hybrid_envs.facts import Facts, Names
+from hybrid_envs.facts import Facts
+from hybrid_envs.names import Names
 from hybrid_jax.guidance import pointer, recipes
 from hybrid_jax.guidance.evidence import RADII, Move
 from hybrid_jax.guidance.guide import Guide

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from hybrid_envs.facts import Names, Sight
+from hybrid_envs.facts import Sight
+from hybrid_envs.names import Names
 
 RADII = (0.02, 0.17, 0.35)  # shares of the span within which the agent may count as at a place
 

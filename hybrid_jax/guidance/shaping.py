@@ -1,10 +1,15 @@
-"""Potentials and shaping rewards, all per unit of the scale c."""
+"""Potentials and shaping rewards, all per unit of the scale c.
+
+They are plain arithmetic, so training calls them on JAX's arrays and `verify` on NumPy's.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float, Int
 
 type Scalar = Float[Array, ""]
 
@@ -37,7 +42,9 @@ def invariant(change: Change, gamma: Scalar, horizon: Scalar) -> Scalar:
     potential 1 (won) or 0, whose shaping sums to Φ_end (γ − γ') / (1 − γ').
     """
     ending = change.won * gamma * (1 - horizon) / (1 - horizon * gamma)
-    return jnp.where(change.terminated, ending, gamma * change.after) - change.before
+    return (
+        change.terminated * ending + (1 - change.terminated) * gamma * change.after - change.before
+    )
 
 
 def paper(change: Change, gamma: Scalar, horizon: Scalar) -> Scalar:
@@ -51,7 +58,7 @@ def bonus(change: Change, gamma: Scalar, horizon: Scalar) -> Scalar:
 
 
 def off(change: Change, gamma: Scalar, horizon: Scalar) -> Scalar:
-    return jnp.zeros_like(change.before)
+    return 0 * change.before
 
 
 class Form(NamedTuple):
@@ -60,7 +67,7 @@ class Form(NamedTuple):
 
 
 def _no_potential(score: Scalar, pointer: Int[Array, ""], length: Int[Array, ""]) -> Scalar:
-    return jnp.zeros_like(score)
+    return 0 * score
 
 
 FORMS = {

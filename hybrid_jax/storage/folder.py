@@ -12,8 +12,7 @@ from typing import Any
 import filelock
 
 from hybrid_envs.files import write_whole
-from hybrid_jax.authoring.belief_tables import AnyRecording
-from hybrid_jax.authoring.recording import load_recording
+from hybrid_jax.authoring.recording import AnyRecording, load_recording
 from hybrid_jax.config import SETTINGS, Config
 from hybrid_jax.errors import InputError
 from hybrid_jax.storage import objects

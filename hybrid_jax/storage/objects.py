@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from hybrid_jax.errors import InputError
-from hybrid_jax.storage.fingerprints import fingerprint
 
 
 class Parts(Protocol):
@@ -20,6 +19,12 @@ class Parts(Protocol):
     @property
     def needed_again(self) -> list[str]:
         """Names of the objects that must be passed again to reopen a run."""
+
+
+def _fingerprint(value: Any) -> Any:
+    from hybrid_jax.storage.fingerprints import fingerprint  # `report` does without its JAX
+
+    return fingerprint(value)
 
 
 def name_of(value: Any) -> str:
@@ -36,7 +41,7 @@ def describe(parts: Parts) -> dict[str, Any]:
     """The entries `parts`, `objects` and `object_checks` of `run.json`."""
     objects, checks = {}, {}
     for role, value in parts.given.items():
-        hashes = fingerprint(value)
+        hashes = _fingerprint(value)
         objects[role] = {"name": name_of(value), "fingerprint": hashes.whole}
         checks[role] = {"core": hashes.core, "versions": hashes.versions}
     return {"parts": parts.needed_again, "objects": objects, "object_checks": checks}
@@ -72,7 +77,7 @@ def check(
 def _compare(
     role: str, value: Any, recorded: dict[str, str], checks: dict[str, Any] | None, run: Path
 ) -> None:
-    now = fingerprint(value)
+    now = _fingerprint(value)
     if now.whole == recorded["fingerprint"]:
         return
     subject = f"the {role} that {run} was trained with ({recorded['name']!r})"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybrid_jax.authoring.belief_recording import BeliefRecording
-from hybrid_jax.authoring.belief_tables import AnyRecording
+from hybrid_jax.authoring.recording import AnyRecording
 
 # These change the result by no more than rounding.
 FREE_ON_RESUME = ("label", "checkpoint_seconds", "tensorboard", "backend")

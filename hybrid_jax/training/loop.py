@@ -13,9 +13,9 @@ import numpy as np
 
 from hybrid_jax.config import Config
 from hybrid_jax.errors import TrainingError
-from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
 from hybrid_jax.storage.metrics import MetricsFile, Row, read_rows, write_rows
+from hybrid_jax.storage.trees import pack, unpack
 from hybrid_jax.storage.versions import Version, read_versions, write_versions
 from hybrid_jax.training.health import Health
 from hybrid_jax.training.lanes import lanes_of
@@ -149,7 +149,7 @@ def run_loop(
                     write_versions(written.versions, versions)
                 if written:
                     oracle = jax.device_get(runner.program.env.guided.oracle)
-                    written.checkpoints.save(stop, tree | {"oracle": oracle}, origin)
+                    written.checkpoints.save(stop, pack(tree | {"oracle": oracle}), origin)
                 saved_at = time.monotonic()
             if signalled:
                 _deliver_together(signals, runner)

@@ -9,7 +9,7 @@ import jax
 from hybrid_jax import tasks
 from hybrid_jax.assembly import Parts, assemble, parts_of
 from hybrid_jax.authoring.belief_recording import BeliefRecording
-from hybrid_jax.authoring.belief_tables import AnyRecording
+from hybrid_jax.authoring.recording import AnyRecording
 from hybrid_jax.backend.cache import keep_compiled_programs
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
@@ -18,8 +18,9 @@ from hybrid_jax.guidance.guide import Guide
 from hybrid_jax.guidance.guided import Guided
 from hybrid_jax.guidance.oracles import Classifier, DoneNetwork
 from hybrid_jax.ppo.rollout import take
-from hybrid_jax.storage.checkpoints import Arrays, unpack, weights_in
+from hybrid_jax.storage.checkpoints import Arrays
 from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.storage.trees import unpack, weights_in
 from hybrid_jax.training.program import Program
 
 FEW_EPISODES = 16  # to load where none is evaluated; there is one for each of several tasks

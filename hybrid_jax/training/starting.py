@@ -7,8 +7,8 @@ import numpy as np
 
 from hybrid_jax.config import Config
 from hybrid_jax.errors import InputError
-from hybrid_jax.storage.checkpoints import weights_in
 from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.storage.trees import weights_in
 from hybrid_jax.training.lanes import sweep_points
 from hybrid_jax.training.restoring import last_weights
 

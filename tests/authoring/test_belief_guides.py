@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bakery import NAMES, RULES, Expert
-from hybrid_envs.facts import Names
+from hybrid_envs.names import Names
 from hybrid_jax.authoring import belief_controls, controls
 from hybrid_jax.authoring.belief_controls import blank, with_control
 from hybrid_jax.authoring.belief_file import believed_by_milestone, read_beliefs

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 import pytest
 
-from hybrid_envs.facts import Names, Sight
+from hybrid_envs.facts import Sight
+from hybrid_envs.names import Names
 from hybrid_jax.authoring.beliefs import RELATIONS, Beliefs
 from hybrid_jax.authoring.chaining import STALL, chain, in_words, plan_in_words
 from hybrid_jax.authoring.weighing import Knowledge, weigh

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from hybrid_jax.errors import InputError
-from hybrid_jax.storage.checkpoints import Checkpoints, unpack
+from hybrid_jax.storage.checkpoints import Checkpoints
+from hybrid_jax.storage.trees import pack, unpack
 
 TREE = {
     "weights": np.arange(6, dtype=np.float32).reshape(2, 3),
@@ -19,7 +20,7 @@ TREE = {
 def saved(folder, *numbers):
     checkpoints = Checkpoints(folder)
     for updates in numbers:
-        checkpoints.save(updates, TREE)
+        checkpoints.save(updates, pack(TREE))
     return checkpoints
 
 

@@ -12,8 +12,8 @@ import hybrid_jax
 from hybrid_jax.config import Config
 from hybrid_jax.conflicts import inherited
 from hybrid_jax.errors import InputError
-from hybrid_jax.storage.checkpoints import unpack
 from hybrid_jax.storage.folder import RunFolder
+from hybrid_jax.storage.trees import unpack
 from support import ALONE, TINY
 
 pytestmark = pytest.mark.filterwarnings("ignore:in . of . seeds")

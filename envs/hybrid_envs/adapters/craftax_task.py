@@ -16,9 +16,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from hybrid_envs.adapters import craftax_view
 from hybrid_envs.adapters.craftax_step import craftax_step, rebound
 from hybrid_envs.errors import TaskError
-from hybrid_envs.facts import milestone_named
 from hybrid_envs.goals import aimed_at
 from hybrid_envs.interface import Interface, as_arrays
+from hybrid_envs.names import milestone_named
 from hybrid_envs.spaces import Discrete
 from hybrid_envs.task import Outcome, Task
 
