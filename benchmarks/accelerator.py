@@ -8,8 +8,8 @@ import os
 import subprocess
 import sys
 
-from measuring import ROOT, race, table
-from run import BATCH, PEERS, ours, peer
+from measuring import BATCH, ROOT, race, table
+from run import PEERS, ours, peer
 
 ENVS = (16, 256, 1024)  # each contender gets its best; the first is navix's own
 

@@ -20,8 +20,8 @@ TARGETS = {
     "GoToRedBall-v0": (300_000, 78_000),
     "GoToLocal-v0": (500_000, 121_000),
     "PickupLoc-v0": (2_000_000, 355_000),
-    "PutNextLocal-v0": (2_000_000, 438_000),
-    "GoTo-v0": (10_000_000, 227_000),
+    "PutNextLocal-v0": (4_000_000, 438_000),
+    "GoTo-v0": (14_000_000, 227_000),
 }
 GUIDED = ("GoToSeq-v0", "SynthSeq-v0", "GoToImpUnlock-v1", "BossLevel-v0")
 UNTUNED = (
@@ -31,7 +31,14 @@ UNTUNED = (
 PARSER = {"plans": "scripted", "scores": "scripted"}
 TUNING = ("GoToLocal-v0", "PutNextLocalS6N4-v0")
 SWEEP = {"learning_rate": [1e-3, 3e-3], "entropy": [0.01, 0.04]}
-BOSS = {"steps": 130_000_000, "layouts": 100_000, "eval_episodes": 2000}
+BOSS = {
+    "steps": 100_000_000,
+    "hidden": (128, 128),
+    "memory": 128,
+    "learning_rate": 1.5e-3,
+    "layouts": 100_000,
+    "eval_episodes": 2000,
+}
 
 
 class Study(standalone_study.Study):
@@ -76,7 +83,7 @@ class Study(standalone_study.Study):
         best = self.tuning([f"BabyAI-{level}" for level in TUNING], SWEEP) | {"method": "ppo"}
         rows = []
         for level, (steps, _) in TARGETS.items():
-            seeds = 2 if steps <= 2_000_000 else 1
+            seeds = 2 if steps <= 4_000_000 else 1
             _, summary = self.level("unguided", level, steps=steps, seeds=seeds, **best)
             episodes = f"{np.mean(summary['training_episodes']):,.0f}"
             rows.append([level, episodes, *cells(summary["success"], ".3f")])

@@ -1,11 +1,14 @@
 """Every other interface, on a small and a large input, from the command line and from Python."""
 
 import shutil
+import statistics
+import subprocess
 import tempfile
 from pathlib import Path
 
-from measuring import cli, contender, once, table
+from measuring import ROOT, cli, contender, once, table
 
+RELEASE = "a5588ab"  # 0.1.0
 SMALL, LARGE = "MiniGrid-DoorKey-5x5-v0", "MiniGrid-ObstructedMaze-Full-v1"
 OTHER_TASKS = {  # the mazes are not built in, so they are replayed as a user's subclass is
     "MiniGrid-MazeS9-v0": 100_000,
@@ -14,6 +17,8 @@ OTHER_TASKS = {  # the mazes are not built in, so they are replayed as a user's 
     "Pendulum-v1": 100_000,
     "SpaceInvaders-MinAtar": 100_000,
     "Craftax-Classic-Symbolic-v1": 50_000,
+    "BabyAI-GoToLocal-v0": 100_000,
+    "BabyAI-BossLevel-v0": 100_000,
 }
 
 
@@ -101,3 +106,22 @@ def other_tasks(options):
         rows.append([env, f"{steps:,}", *cells, f"{warm['rate']:,.0f}", f"{warm['check']:.1f} s"])
     header = ["Task", "Steps", "Command, cold", "Python, warm", "Steps a second", "`check_task`"]
     table("Other kinds of task", header, rows)
+
+
+def waiting(options):
+    """Commands that have run once before, in turns with those of the last release."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", "--prefix=old/", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        seconds = {}
+        for turn in range(6):
+            for version, source in (("now", ROOT), ("before", f"{folder}/old")):
+                run = f"{folder}/{version}-{turn}"
+                for command in ("train", "--out", run), ("report", run), ("verify",):
+                    spent = cli(*command, cache=f"{folder}/{version}", source=source)["seconds"]
+                    seconds.setdefault(command[0], {}).setdefault(version, []).append(spent)
+    rows = []
+    for command, by_version in seconds.items():
+        now, before = (statistics.median(turns[1:]) for turns in by_version.values())
+        rows.append([command, f"{now:.2f} s", f"{before:.2f} s", f"{now / before:.2f}"])
+    table("Waiting for a command", ["", "Now", "0.1.0", "Share"], rows)

@@ -10,13 +10,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import yaml
+
 ROOT = Path(__file__).parents[1]
+MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
+BATCH = MATCHED["envs"] * MATCHED["rollout"]
 
 
 class Process:
     """A command, with no cache unless it is given one. `cores` limits it to that many."""
 
-    def __init__(self, command, cache=None, cores=None):
+    def __init__(self, command, cache=None, cores=None, variables=()):
         self.empty, self.errors = tempfile.TemporaryDirectory(), tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
@@ -25,7 +29,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
-            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name)},
+            env=os.environ | {"HYBRID_JAX_CACHE": str(cache or self.empty.name)} | dict(variables),
             preexec_fn=cores
             and (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])),
         )
@@ -85,8 +89,10 @@ def race(starts, rounds, compile_together=False):
     return results
 
 
-def cli(*arguments, cache=None):
-    return Process([sys.executable, "-m", "hybrid_jax", *map(str, arguments)], cache).finish()
+def cli(*arguments, cache=None, source=ROOT):
+    """Runs a command of the checkout in `source`."""
+    command = [sys.executable, "-P", "-m", "hybrid_jax", *map(str, arguments)]
+    return Process(command, cache, variables={"PYTHONPATH": f"{source}:{source}/envs"}).finish()
 
 
 def table(title, header, rows):

@@ -12,16 +12,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-import yaml
-from interfaces import interfaces, other_tasks, standalone
-from measuring import ROOT, cli, contender, once, race, table
+from beyond_minigrid import craftax, gymnax, multiply_adds, recurrent, stepping
+from interfaces import interfaces, other_tasks, standalone, waiting
+from measuring import BATCH, MATCHED, cli, contender, once, race, table
 
-MATCHED = yaml.safe_load((ROOT / "configs/matched.yaml").read_text())
-BATCH = MATCHED["envs"] * MATCHED["rollout"]
 HYBRID_SHAPE = {"rollout": 8, "epochs": 1, "shared": True}  # so that plain PPO does the same work
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "KeyCorridorS3R3", "LavaCrossingS9N1")
 # (envs, cores), each with the same batch. Every contender gets its best; the first is navix's own.
-SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (1024, None))
+SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (1024, None), (2048, None))
 PEERS = ("navix", "rejax")
 SOLVE = "MiniGrid-DoorKey-8x8-v0"
 
@@ -38,7 +36,7 @@ def peer(name, task="DoorKey-8x8", **settings):
 
 
 def paper_stack(options, **settings):
-    return once(contender("paper_stack", python=options.paper_python, **settings))
+    return once(contender("paper_stack", python=options.peer_python, **settings))
 
 
 def every_shape(task):
@@ -153,10 +151,7 @@ def limits(options):
     for cores in (1, 2):
         starts[cores] = ours(envs=256, rollout=8, steps=250 * BATCH, cores=cores)
     rates = {name: run["rate"] for name, run in race(starts, rounds=5).items()}
-    # Multiply-adds a step: one forward pass to act, one to learn, and a backward pass that needs
-    # no gradient for the input.
-    weights = 2 * (147 * 64 + 64 * 64) + 64 * 8
-    limit = rates["matmul"] / (4 * weights - 2 * 147 * 64)
+    limit = rates["matmul"] / multiply_adds(2 * (147 * 64 + 64 * 64) + 64 * 8, 2 * 147 * 64)
     rows = [
         ["Environment alone, ours", rates["ours"], f"{rates['ours'] / rates['navix']:.0f}× navix"],
         ["Environment alone, navix", rates["navix"], ""],
@@ -212,6 +207,11 @@ PARTS = {
     part.__name__: part
     for part in (
         equal_work,
+        gymnax,
+        craftax,
+        stepping,
+        recurrent,
+        waiting,
         guide_cost,
         defaults,
         time_to_solve,
@@ -230,7 +230,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--tasks", nargs="+", default=TASKS, help="for equal_work")
     parser.add_argument(
-        "--paper-python", default=sys.executable, help="a Python that has Stable-Baselines3"
+        "--peer-python", default=sys.executable, help="a Python that has the `peers` group"
     )
     parser.add_argument(
         "--baseline-python",

@@ -40,6 +40,8 @@ WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
 
 # BabyAI's plans are looked up at every step, from what the task's state shows.
 FOLLOWING_A_MISSION = {"period": 1, "budget": 0, "oracle": "events", "distance": "walking"}
+# A policy on its own has to remember which rooms and clauses it is done with.
+KEEPING_TRACK = {"rollout": 32}
 
 STANDALONE = {"memory": 64}
 STANDALONE_BUDGET = 3  # times the task's
@@ -80,6 +82,10 @@ def defaults_with_facts(given: Mapping[str, Any], distances_teach: bool) -> dict
     return WITH_FACTS | warm_up | (WITH_DISTANCES if warm_up and distances_teach else {})
 
 
-def defaults_with_missions(has_our_captioner: bool) -> dict[str, Any]:
+def defaults_with_missions(given: Mapping[str, Any], has_our_captioner: bool) -> dict[str, Any]:
     """The further defaults on BabyAI. Without our subgoals, a policy has to read the mission."""
-    return FOLLOWING_A_MISSION if has_our_captioner else {"observation": "full"}
+    if not has_our_captioner:
+        return {"observation": "full"}
+    if not given.get("standalone"):
+        return FOLLOWING_A_MISSION
+    return FOLLOWING_A_MISSION | KEEPING_TRACK | _with_a_warm_up(given, {"horizon": 0.95})

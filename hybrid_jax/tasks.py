@@ -105,7 +105,7 @@ def with_defaults(
     if method == "hybrid" and (facts := facts_of(source, captioner)):
         defaults |= defaults_with_facts(given, bool(facts.distances) and not source.is_grid)
     if source.has_missions:
-        defaults |= defaults_with_missions(method == "hybrid" and not has_captioner)
+        defaults |= defaults_with_missions(given, method == "hybrid" and not has_captioner)
     config = config.filled(defaults | _implied(source, standalone) | dict(first))
     if not source.is_grid and method == "hybrid" and not has_captioner:
         remedy = f"leave out {asked[0]} and use method ppo" if asked else "use method ppo"

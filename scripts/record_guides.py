@@ -27,7 +27,8 @@ MANUALS = Path(__file__).parents[1] / "benchmarks" / "manuals"
 
 def record(env, llm, path, **options):
     with tempfile.TemporaryDirectory() as folder:
-        print(precompute(env, llm, folder, workers=1, **options), flush=True)
+        # Only the first token of a yes or no is read, and on a CPU the rest would double the time.
+        print(precompute(env, llm, folder, workers=1, max_tokens=1, **options), flush=True)
         path.parent.mkdir(exist_ok=True)
         shutil.copy(Path(folder) / "guide.json", path)
 
@@ -48,12 +49,11 @@ def record_grids(llm):
 
 
 def record_craftax(llm):
-    # Only the first token of a yes or no is read, and on a CPU the rest would double the time.
-    record(CRAFTAX, llm, SHIPPED / "Craftax-Classic.json", max_tokens=1)
+    record(CRAFTAX, llm, SHIPPED / "Craftax-Classic.json")
     manuals = {"paraphrased": MANUALS / "craftax-paraphrased.txt", "no-manual": os.devnull}
     for name, manual in manuals.items():
         path = MANUALS / f"pickaxe-{name}" / "guide.json"
-        record(CRAFTAX, llm, path, goal="make stone pickaxe", manual=manual, max_tokens=1)
+        record(CRAFTAX, llm, path, goal="make stone pickaxe", manual=manual)
 
 
 recorders = {"grids": record_grids, "craftax": record_craftax}

@@ -1,5 +1,6 @@
 """Runs every command and snippet of the README and docs, but those marked `<!-- needs: ... -->`."""
 
+import pkgutil
 import re
 import runpy
 import shlex
@@ -8,6 +9,8 @@ from unittest import mock
 
 import pytest
 
+import hybrid_envs
+import hybrid_jax
 from hybrid_jax.authoring.prompts import load_prompts
 from hybrid_jax.cli import main
 from hybrid_jax.config import Config
@@ -34,6 +37,8 @@ def run_command(line):
     program, *arguments = shlex.split(command)
     if program == "hybrid-jax":
         assert main(arguments) == int(expected or 0), line
+    elif command == "uv run python scripts/api_reference.py":
+        assert command in (ROOT / ".ci/run").read_text()
     elif program == "python":
         holds, most_lines = EXAMPLES[Path(arguments[0]).stem]
         with mock.patch("sys.argv", arguments):
@@ -48,17 +53,20 @@ def run_command(line):
 )
 def test_the_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    names = {"__name__": __name__}
     for mark, language, text in runnable(page):
         if language == "sh":
             for line in text.splitlines():
                 run_command(line)
         elif language == "python":
-            exec(text, {"__name__": __name__})
+            exec(text, names)
         elif language == "yaml":
             Path("example.yaml").write_text(text)
             load_prompts("example.yaml", False) if mark == "prompts" else Config.load(
                 "example.yaml"
             )
+        elif mark.startswith("prompt: "):
+            assert text == getattr(load_prompts(None, False), mark.removeprefix("prompt: ")) + "\n"
         else:
             assert language == "text"
 
@@ -70,4 +78,19 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_the_papers_table_names_code_that_exists():
+    table = (ROOT / "docs/how-it-works.md").read_text().partition("## From the paper")[2]
+    names = re.findall(r"`(\w+(?:\.\w+){2,})`", table)
+    assert len(names) > 15
+    for name in names:
+        assert pkgutil.resolve_name(name if name.startswith("hybrid_") else f"hybrid_jax.{name}")
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text()))
+    assert {*hybrid_jax.__all__, *hybrid_envs.__all__} <= listed

@@ -38,7 +38,7 @@ def is_level(env: Any) -> bool:
 
 def budget(env: Any) -> int:
     """The steps that a level gets by default."""
-    return 1_000_000 if env.num_rows * env.num_cols == 1 else 10_000_000
+    return 1_000_000 if env.num_rows * env.num_cols == 1 else 2_000_000
 
 
 def is_faramas(env: Any) -> bool:
