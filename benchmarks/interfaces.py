@@ -49,7 +49,7 @@ def measure(folder, env, seeds, reported_seeds, certified):
 
 
 def both_ways(commands, start_python, cache):
-    """Times the commands, and then the Python contender on the programs that they compiled."""
+    """Times the commands, and then the Python contender, with one cache."""
     cells = {
         name: "{seconds:.1f} s, {memory:.1f} GB".format(**cli(*command, cache=cache))
         for name, command in commands.items()

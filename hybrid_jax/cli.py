@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
-from hybrid_jax import commands
+from hybrid_jax import commands, process
 from hybrid_jax.config import SETTINGS, choices_of
 from hybrid_jax.errors import InputError, LLMError, TrainingError, one_line, unknown
 
@@ -191,6 +191,8 @@ def _run(argv: Sequence[str] | None) -> int:
         options["sweep"] = " ".join(options["sweep"])
     if ":" in options.get("env", ""):  # MODULE:ID, whose module may be in the working directory
         sys.path.append(os.getcwd())
+    elif argv is None:
+        process.is_a_bare_command = True
     return getattr(commands, command)(**options) or 0
 
 

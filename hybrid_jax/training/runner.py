@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from hybrid_jax.backend.accelerators import GPU_OPTIONS
 from hybrid_jax.backend.compiling import compiler_options, cores, tracing
+from hybrid_jax.backend.executables import Executables
 from hybrid_jax.backend.memory import check_fits
 from hybrid_jax.config import Config
 from hybrid_jax.guidance.environment import ON, by_part
@@ -54,7 +55,7 @@ class Runner:
     """Call `compile` first. States and weights stay on the devices, placed by `placement`."""
 
     def __init__(self, program: Program, config: Config) -> None:
-        lanes = lanes_of(config)
+        lanes, self._task_name = lanes_of(config), config.env
         self.placement = Placement(len(lanes), program.ppo.team)
         self._is_fused = config.backend == "fused" and jax.default_backend() == "cpu"
         program = (program.fused() if self._is_fused else program).with_team(self.placement.team)
@@ -79,31 +80,43 @@ class Runner:
         """Compiles from shapes alone, each program while the next is traced."""
         began, placement, jobs = time.perf_counter(), self.placement, {}
         lanes, by_lane = (self._settings, self._keys), (BY_LANE, BY_LANE)
+        kept = Executables(self._task_name, list(placement.mesh.devices.flat))
 
-        def traced(function: Callable, arguments: tuple, specs: tuple, results: Any) -> Any:
+        def over_lanes(function: Callable, specs: tuple, results: Any) -> Any:
             consumed = len(specs) if specs[-1] is STATE else ()
-            over_lanes = placement.for_each_lane(function, specs, results)
-            return jax.jit(over_lanes, donate_argnums=consumed).trace(*arguments)
+            return jax.jit(
+                placement.for_each_lane(function, specs, results), donate_argnums=consumed
+            )
 
         with tracing(), ThreadPoolExecutor() as threads:
 
-            def start(name: str, traced: Any, level: int) -> None:
-                jobs[name] = threads.submit(traced.lower().compile, self._options(level))
+            def start(name: str, function: Any, arguments: tuple, level: int) -> Any:
+                """Returns the shapes of the program's results."""
+                key = kept.key(name, arguments, options := self._options(level))
+                if program := kept.load(key, arguments):
+                    jobs[name] = threads.submit(lambda: program)
+                    return program.out_info
+                traced = function.trace(*arguments)
+                jobs[name] = threads.submit(kept.compile, key, traced.lower(), options)
+                return traced.out_info
 
-            pools = jax.jit(Program.pools).trace(self.program)
-            start("pools", pools, 0)
-            pool, held_out = placement.shaped_like(pools.out_info, SHARED)
-            init = traced(Program.init, ((self.program, pool), self._keys), (BY_LANE,), STATE)
-            self.shapes = placement.shaped_like(init.out_info, STATE)
-            policy = self.shapes.learning.params, self.shapes.guide
-            arguments: tuple = (self.program, held_out), *lanes, *policy
-            start("evaluate", traced(Program.evaluate, arguments, 2 * by_lane, BY_LANE), 1)
+            pools = start("pools", jax.jit(Program.pools), (self.program,), 0)
+            pool, held_out = placement.shaped_like(pools, SHARED)
+            init = over_lanes(Program.init, (BY_LANE,), STATE)
+            arguments: tuple = (self.program, pool), self._keys
+            state = start("init", init, arguments, 0) if training else init.eval_shape(*arguments)
+            self.shapes = placement.shaped_like(state, STATE)
+            arguments = (
+                (self.program, held_out),
+                *lanes,
+                self.shapes.learning.params,
+                self.shapes.guide,
+            )
+            start("evaluate", over_lanes(Program.evaluate, 2 * by_lane, BY_LANE), arguments, 1)
             if training:
-                arguments = (self.program, pool, np.zeros(2, np.int32)), *lanes, self.shapes
-                start(
-                    "advance", traced(_advance, arguments, (*by_lane, STATE), (STATE, BY_LANE)), 2
-                )
-                start("init", init, 0)
+                advance = over_lanes(_advance, (*by_lane, STATE), (STATE, BY_LANE))
+                span = np.zeros(2, np.int32)
+                start("advance", advance, ((self.program, pool, span), *lanes, self.shapes), 2)
         self._compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
         check_fits(self._compiled.values(), placement.mesh.local_devices)

@@ -31,7 +31,7 @@ class _Original:
     """An environment to copy, and the kinds found to share its rules. All compare as equal."""
 
     env: Any = dataclasses.field(compare=False)
-    scenes: list[Scene] = dataclasses.field(compare=False)  # of the task's first states
+    scenes: list[Scene] = dataclasses.field(compare=False, repr=False)  # of the task's first states
     replayed: set[tuple] = dataclasses.field(compare=False, default_factory=set)
 
 
