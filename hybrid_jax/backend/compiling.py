@@ -8,6 +8,8 @@ from typing import Any
 
 import jax
 
+YNN_PRODUCTS = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -33,11 +35,17 @@ def tracing() -> Iterator[None]:
             gc.enable()
 
 
-def compiler_options(level: int, small: bool = True, spare_cores: bool = False) -> dict[str, Any]:
-    """LLVM's `level` trades compiling for running. A `small` program has only small arrays."""
+def compiler_options(
+    level: int, small: bool = True, spare_cores: bool = False, narrow: bool = False
+) -> dict[str, Any]:
+    """LLVM's `level` trades compiling for running. A `small` program has only small arrays.
+
+    YNNPACK multiplies by `narrow` weights sooner than Eigen. Its other fusions are no faster.
+    """
     options: dict[str, Any] = {
         "xla_backend_optimization_level": level,
-        "xla_cpu_experimental_ynn_fusion_type": "",  # no faster, and a `kernel` cannot hold one
+        "xla_cpu_prefer_vector_width": 512,  # where the processor has that
+        "xla_cpu_experimental_ynn_fusion_type": YNN_PRODUCTS if narrow else "",
         # A team's device may wait for as long as the process is suspended.
         "xla_cpu_collective_call_terminate_timeout_seconds": 2**31 - 1,
     }

@@ -1,5 +1,6 @@
 """PPO with its small stages compiled as kernels. The algorithm itself is all in `ppo/`."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +9,9 @@ import jax
 from jaxtyping import Array, PRNGKeyArray
 
 from hybrid_jax.backend.kernels import in_turn, kernel
+from hybrid_jax.backend.layers import quick_gradients
 from hybrid_jax.ppo.learner import PPO, LearnerState
-from hybrid_jax.ppo.network import ActorCritic
+from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
 from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.objective import Hyperparameters, Samples, ppo_loss
 from hybrid_jax.ppo.policies import Policy, is_logits
@@ -55,6 +57,11 @@ class FusedPPO(PPO):
         if self.simple_steps and is_logits(policy):
             return kernel(PPO.act)(step, state, policy, noise, in_turn)
         return PPO.act(step, state, policy, noise)
+
+    def optimise(self, *arguments: Any) -> tuple[LearnerState, Array]:
+        is_default = type(self.network) in (ActorCritic, GaussianActorCritic)
+        with quick_gradients() if is_default else contextlib.nullcontext():
+            return super().optimise(*arguments)
 
     @staticmethod
     def loss(

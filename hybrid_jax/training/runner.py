@@ -26,6 +26,7 @@ from hybrid_jax.training.program import Program, RunState
 from hybrid_jax.training.schedule import TracedSettings, horizon_at, traced_settings
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
+LARGEST_NARROW_LAYER = 2**14 - 1  # weights, up to which YNNPACK is quicker
 # How each part of a run's state is spread over the devices.
 LEARNING = LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV, BY_ENV)
 STATE = RunState(LEARNING, BY_ENV, BY_LANE, BY_LANE, BY_LANE)
@@ -70,11 +71,17 @@ class Runner:
         is_ours = type(program.ppo.network) in (ActorCritic, GaussianActorCritic)
         self._is_small = is_ours and layer <= LARGEST_SMALL_LAYER
 
-    def _options(self, level: int) -> dict[str, Any]:
+    def _options(self, level: int, is_narrow: bool) -> dict[str, Any]:
         if self.placement.mesh.local_devices[0].platform == "gpu":
             return GPU_OPTIONS
+        if not self._is_fused:
+            return {}
         has_spare_cores = cores() > len(self.placement.mesh.local_devices)
-        return compiler_options(level, self._is_small, has_spare_cores) if self._is_fused else {}
+        return compiler_options(level, self._is_small, has_spare_cores, is_narrow)
+
+    def _has_narrow_layers(self) -> bool:
+        weights = jax.tree.leaves(self.shapes.learning.params["params"])
+        return self._is_small and all(x.size // len(x) <= LARGEST_NARROW_LAYER for x in weights)
 
     def compile(self, training: bool = True) -> None:
         """Compiles from shapes alone, each program while the next is traced."""
@@ -92,7 +99,8 @@ class Runner:
 
             def start(name: str, function: Any, arguments: tuple, level: int) -> Any:
                 """Returns the shapes of the program's results."""
-                key = kept.key(name, arguments, options := self._options(level))
+                options = self._options(level, name == "advance" and self._has_narrow_layers())
+                key = kept.key(name, arguments, options)
                 if program := kept.load(key, arguments):
                     jobs[name] = threads.submit(lambda: program)
                     return program.out_info
