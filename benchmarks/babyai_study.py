@@ -6,12 +6,11 @@ Runs are kept in --out, so a second call trains nothing again.
 """
 
 import json
-import tempfile
 import time
 
 import numpy as np
 import standalone_study
-from measuring import cli, table
+from measuring import table
 from standalone_study import cells, main, played_in_farama
 
 EPISODES = 500  # of evaluation, for each seed
@@ -32,7 +31,7 @@ PARSER = {"plans": "scripted", "scores": "scripted"}
 TUNING = ("GoToLocal-v0", "PutNextLocalS6N4-v0")
 SWEEP = {"learning_rate": [1e-3, 3e-3], "entropy": [0.01, 0.04]}
 BOSS = {
-    "steps": 100_000_000,
+    "steps": 140_000_000,
     "hidden": (128, 128),
     "memory": 128,
     "learning_rate": 1.5e-3,
@@ -90,16 +89,6 @@ class Study(standalone_study.Study):
         header = ["Level", "Episodes", "Seeds", "Success", "Worst seed"]
         table("Recurrent PPO without a guide", header, rows)
 
-    def pool(self):
-        with tempfile.TemporaryDirectory() as folder:
-            sizes = "--layouts", BOSS["layouts"], "--steps", 1
-            command = "train", "--env", "BabyAI-BossLevel-v0", *sizes, "--standalone"
-            runs = [cli(*command, "--out", f"{folder}/{i}", cache=folder) for i in range(2)]
-        rows = [[f"{run['seconds']:.0f} s", f"{run['memory']:.2f} GB"] for run in runs]
-        table(
-            "One update from 100,000 BossLevel episodes, cold and again", ["Time", "Memory"], rows
-        )
-
     def boss(self):
         run, summary = self.level("boss", "BossLevel-v0", **BOSS)
         sizes = f"{summary['steps']:,}", f"{summary['training_episodes'][0]:,}"
@@ -109,4 +98,4 @@ class Study(standalone_study.Study):
 
 
 if __name__ == "__main__":
-    main(Study, ("targets", "guided", "untuned", "unguided", "pool", "boss"), "babyai", __doc__)
+    main(Study, ("targets", "guided", "untuned", "unguided", "boss"), "babyai", __doc__)

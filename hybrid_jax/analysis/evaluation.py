@@ -27,7 +27,7 @@ def evaluate(
     Args:
         run: a run folder.
         episodes: how many for each seed; by default, as in the run.
-        gif: a file into which to film the first seed. The task has to be MiniGrid or Craftax.
+        gif: a file into which to film the first seed. The task has to be a grid or Craftax.
         transfer: `env` is meant to be another task, although it has the name of the run's own.
         **objects: the `env`, `network` or `captioner` that the run was trained with, if any. An
             `env` of another name is played in place of the run's.

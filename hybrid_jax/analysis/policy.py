@@ -76,7 +76,7 @@ class Policy:
 
     @entry_point
     def numbers(self, observation: Any) -> Any:
-        """An observation as `function` takes it. That differs only in a MiniGrid mission."""
+        """An observation as `function` takes it. That differs only in a grid's mission."""
         return self._actor.interface.numbers(observation)
 
     def _checked(self, numbers: Any) -> tuple[Any, tuple[int, ...]]:
