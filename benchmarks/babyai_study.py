@@ -16,9 +16,9 @@ from standalone_study import cells, main, played_in_farama
 EPISODES = 500  # of evaluation, for each seed
 # The steps of a run, and the most episodes that it may take: half of the best published number.
 TARGETS = {
-    "GoToRedBall-v0": (300_000, 78_000),
-    "GoToLocal-v0": (500_000, 121_000),
-    "PickupLoc-v0": (2_000_000, 355_000),
+    "GoToRedBall-v0": (650_000, 78_000),
+    "GoToLocal-v0": (800_000, 121_000),
+    "PickupLoc-v0": (3_000_000, 355_000),
     "PutNextLocal-v0": (4_000_000, 438_000),
     "GoTo-v0": (14_000_000, 227_000),
 }

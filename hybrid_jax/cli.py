@@ -1,6 +1,8 @@
 """The command line's grammar. It imports no JAX, so `--help` and mistakes are answered at once."""
 
 import argparse
+import atexit
+import gc
 import io
 import math
 import os
@@ -210,6 +212,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {one_line(message)}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may have no γ or Φ
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:  # a command's objects are mostly those of its imports, which all live on
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         try:
             return _run(argv)

@@ -21,7 +21,7 @@ def ours(env="MiniGrid-DoorKey-8x8-v0", envs=256, steps=512):
     from hybrid_jax.assembly import assemble, configure
     from hybrid_jax.backend.compiling import compiler_options
     from hybrid_jax.ppo.noise import Noise
-    from hybrid_jax.ppo.rollout import rollout, take
+    from hybrid_jax.ppo.rollout import take
     from hybrid_jax.ppo.team import Team
     from hybrid_jax.training.placement import BY_LANE, Placement
     from hybrid_jax.training.program import Program
@@ -35,7 +35,7 @@ def ours(env="MiniGrid-DoorKey-8x8-v0", envs=256, steps=512):
     def run(env, key):
         uniform = jnp.zeros((envs, 7)), jnp.zeros(envs), None
         first, noise = take(env.pool, slice(envs)), Noise.draw(key, (steps, envs))
-        kept = rollout(env, lambda *_: uniform, first, None, noise, program.fused().ppo.act)[1]
+        kept = program.fused().ppo.collect(env, lambda *_: uniform, first, None, noise)[1]
         return kept.observation, kept.feedback
 
     keys = placement.spread(jax.random.split(jax.random.PRNGKey(0), cores))

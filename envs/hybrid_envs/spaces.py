@@ -50,8 +50,8 @@ class Box:
         return (self.clip(actions) - centre) / radius
 
     def centre_and_radius(self) -> tuple[np.ndarray, np.ndarray]:
-        """A number that lacks a bound has radius 1, around the value nearest to 0."""
+        """A number that lacks a bound, or is fixed, has radius 1 around the value nearest to 0."""
         low, high = np.broadcast_arrays(np.float32(self.low), np.float32(self.high))
-        bounded, nearest = (low > -1e30) & (high < 1e30), np.clip(0, low, high)
+        bounded, nearest = (low > -1e30) & (low < high) & (high < 1e30), np.clip(0, low, high)
         low, high = np.where(bounded, low, nearest - 1), np.where(bounded, high, nearest + 1)
         return (low + high) / 2, (high - low) / 2

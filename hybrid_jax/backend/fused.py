@@ -8,14 +8,15 @@ from typing import Any
 import jax
 from jaxtyping import Array, PRNGKeyArray
 
+from hybrid_jax.backend.batches import restart_ended, take_rows
 from hybrid_jax.backend.kernels import in_turn, kernel
 from hybrid_jax.backend.layers import quick_gradients
 from hybrid_jax.ppo.learner import PPO, LearnerState
 from hybrid_jax.ppo.network import ActorCritic, GaussianActorCritic
 from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.objective import Hyperparameters, Samples, ppo_loss
-from hybrid_jax.ppo.policies import Policy, is_logits
-from hybrid_jax.ppo.rollout import Environment
+from hybrid_jax.ppo.policies import Policy, has_rows
+from hybrid_jax.ppo.rollout import Environment, Episodes, Network, rollout
 
 
 @jax.custom_vjp
@@ -28,7 +29,7 @@ def _loss_and_slopes(*arguments: Any) -> tuple[Any, Any]:
 
 
 def _scaled_slopes(slopes: tuple[Array, Array], outer: tuple[Array, Array]) -> tuple:
-    return *(outer[0] * slope for slope in slopes), None, None
+    return *jax.tree.map(lambda slope: outer[0] * slope, slopes), None, None
 
 
 _loss_in_one_kernel.defvjp(_loss_and_slopes, _scaled_slopes)
@@ -40,7 +41,7 @@ class FusedPPO(PPO):
 
     draw_noise = staticmethod(kernel(PPO.draw_noise))
     noise_at = staticmethod(kernel(PPO.noise_at))
-    minibatch = staticmethod(kernel(PPO.minibatch))
+    minibatch = staticmethod(take_rows)
     earliest = kernel(PPO.earliest)
     advantages = kernel(PPO.advantages)
     aims = kernel(PPO.aims)
@@ -54,9 +55,15 @@ class FusedPPO(PPO):
         return (kernel(PPO.begin) if fits else PPO.begin)(self, env, noise, key)
 
     def act(self, step: Callable, state: Any, policy: Policy, noise: Noise) -> tuple:  # type: ignore[override]
-        if self.simple_steps and is_logits(policy):
+        if self.simple_steps and has_rows(policy):
             return kernel(PPO.act)(step, state, policy, noise, in_turn)
         return PPO.act(step, state, policy, noise)
+
+    def collect(
+        self, env: Environment, network: Network, episodes: Episodes, carry: Any, noise: Noise
+    ) -> tuple:
+        restart = None if self.simple_steps else restart_ended
+        return rollout(env, network, episodes, carry, noise, self.act, restart)
 
     def optimise(self, *arguments: Any) -> tuple[LearnerState, Array]:
         is_default = type(self.network) in (ActorCritic, GaussianActorCritic)
@@ -67,5 +74,5 @@ class FusedPPO(PPO):
     def loss(
         policy: Policy, value: Array, samples: Samples, hyper: Hyperparameters
     ) -> tuple[Array, Array]:
-        loss = _loss_in_one_kernel if is_logits(policy) else ppo_loss
+        loss = _loss_in_one_kernel if has_rows(policy) else ppo_loss
         return loss(policy, value, samples, hyper)

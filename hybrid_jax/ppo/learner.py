@@ -17,7 +17,16 @@ from hybrid_jax.ppo.memory import CARRY
 from hybrid_jax.ppo.noise import Noise
 from hybrid_jax.ppo.objective import Hyperparameters, Samples, gae, ppo_loss
 from hybrid_jax.ppo.policies import Policy, as_policy
-from hybrid_jax.ppo.rollout import Environment, Episodes, Reader, Transition, act, rollout, take
+from hybrid_jax.ppo.rollout import (
+    Environment,
+    Episodes,
+    Network,
+    Reader,
+    Transition,
+    act,
+    rollout,
+    take,
+)
 from hybrid_jax.ppo.scaling import RewardScale
 from hybrid_jax.ppo.team import Team
 
@@ -60,6 +69,11 @@ class PPO:
     act = staticmethod(act)
     minibatch = staticmethod(take)
     loss = staticmethod(ppo_loss)
+
+    def collect(
+        self, env: Environment, network: Network, episodes: Episodes, carry: Any, noise: Noise
+    ) -> tuple[tuple[Episodes, Any], Transition]:
+        return rollout(env, network, episodes, carry, noise, self.act)
 
     def init_params(self, env: Reader, observation: Any, key: PRNGKeyArray) -> Any:
         inputs = env.inputs(observation)
@@ -109,7 +123,7 @@ class PPO:
         noise = self.draw_noise(key, (self.rollout, self.envs), self.epochs)
         noise = self.team.share(noise, axis=1)
         network = functools.partial(self.forward, env, state.params)
-        reached, steps = rollout(env, network, state.episodes, state.carry, noise, self.act)
+        reached, steps = self.collect(env, network, state.episodes, state.carry, noise)
         if state.reward_scale is not None and state.running_returns is not None:
             scale, running = state.reward_scale.including(
                 state.running_returns, steps.feedback, hyper.discount, self.team

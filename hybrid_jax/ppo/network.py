@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PyTree
 
+from hybrid_jax.ppo.gaussian import Gaussian
 from hybrid_jax.ppo.memory import Blend, Memory
 
 SLOWEST = 4.0  # at first, the units of a memory keep from half to all but e^−4 of it a step
@@ -96,12 +97,10 @@ class GaussianActorCritic(nn.Module):
     memory: int = 0
 
     @nn.compact
-    def __call__(self, inputs: Inputs) -> tuple[Any, Float[Array, "*batch"]]:
-        import distrax  # slow to import, and discrete actions do without it
-
+    def __call__(self, inputs: Inputs) -> tuple[Gaussian, Float[Array, "*batch"]]:
         layers = ActorCritic(len(self.centre), self.hidden, self.shared, self.memory)
         outputs, value = layers(inputs)
         log_deviation = self.param("log_deviation", nn.initializers.zeros, self.shape)
         centre, radius = (np.reshape(x, self.shape) for x in (self.centre, self.radius))
         mean = centre + radius * outputs.reshape(*value.shape, *self.shape)
-        return distrax.Normal(mean, radius * jnp.exp(log_deviation)), value
+        return Gaussian(mean, jnp.broadcast_to(np.log(radius) + log_deviation, mean.shape)), value

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from hybrid_jax.ppo.gaussian import Gaussian
 from hybrid_jax.ppo.noise import Noise
 
 type Policy = Any
@@ -24,6 +25,11 @@ def as_policy(output: Any) -> Policy:
 
 def is_logits(policy: Policy) -> bool:
     return not hasattr(policy, "log_prob")
+
+
+def has_rows(policy: Policy) -> bool:
+    """Whether it is plain arrays with a row for each environment. A user's may be anything."""
+    return is_logits(policy) or isinstance(policy, Gaussian)
 
 
 def _by_row(values: Float[Array, "batch ..."]) -> Float[Array, "batch"]:
@@ -45,7 +51,10 @@ def sample(policy: Policy, noise: Noise) -> tuple[Array, Float[Array, "batch"]]:
     """An action for each row, and its log-probability."""
     if is_logits(policy):
         return jax.vmap(sample_logits)(policy, noise.uniform)
-    action = policy.sample(seed=noise.action_key[0])
+    if isinstance(policy, Gaussian):
+        action = jax.vmap(Gaussian.sample)(policy, noise.action_key)
+    else:
+        action = policy.sample(seed=noise.action_key[0])
     return action, log_prob(policy, action)
 
 

@@ -23,6 +23,10 @@ class Feedback(struct.PyTreeNode):
     events: Float[Array, "event"]  # numbers to add up over each episode
     notes: Any = None  # whatever else the environment wants kept of the step
 
+    @property
+    def ended(self) -> Bool[Array, ""]:
+        return self.terminated | self.truncated
+
 
 class Episodes(struct.PyTreeNode):
     """Where episodes stand: one of them, or a batch."""
@@ -88,12 +92,18 @@ def rollout(
     carry: Any,
     noise: Noise,
     act: Callable = act,
+    restart: Callable | None = None,
 ) -> tuple[tuple[Episodes, Any], Transition]:
-    """A step for each row of `noise`. An episode that ends is replaced in the same step."""
+    """A step for each row of `noise`. An episode that ends is replaced in the same step.
+
+    Each environment has a new one ready, unless `restart` replaces those of a batch that ended.
+    """
 
     def step_or_reset(state: Any, action: Array, noise: Noise) -> tuple[Episodes, Feedback, Any]:
         reached, feedback = env.step(state, action, noise.step_key)
-        ended, fresh = feedback.terminated | feedback.truncated, env.reset(noise.reset_key)
+        if restart:
+            return reached, feedback, reached.observation
+        ended, fresh = feedback.ended, env.reset(noise.reset_key)
         going_on = jax.tree.map(lambda new, old: jnp.where(ended, new, old), fresh, reached)
         return going_on, feedback, reached.observation
 
@@ -103,6 +113,8 @@ def rollout(
         policy, value, carry = network(seen, carry)
         action, log_prob, results = act(step_or_reset, episodes.state, policy, noise)
         going_on, feedback, reached = results
+        if restart:
+            going_on = restart(env.reset, going_on, feedback.ended, noise.reset_key)
         return (going_on, carry), Transition(
             seen, value, action, log_prob, feedback, reached, carry
         )

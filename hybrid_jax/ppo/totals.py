@@ -15,8 +15,7 @@ OWN = ("episodes", "length", "shaped_return")  # the first totals; the environme
 
 def amounts(feedback: Feedback) -> Float[Array, "... total"]:
     """What each step adds to the totals of its episode."""
-    ended = feedback.terminated | feedback.truncated
-    own = jnp.stack([ended, jnp.ones_like(ended), feedback.reward], axis=-1)
+    own = jnp.stack([feedback.ended, jnp.ones_like(feedback.ended), feedback.reward], axis=-1)
     return jnp.concatenate([own, feedback.events], axis=-1)
 
 

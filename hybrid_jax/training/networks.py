@@ -29,14 +29,14 @@ def default_network(config: Config, space: Discrete | Box) -> nn.Module:
 
 
 class Traits(NamedTuple):
-    gives_logits: bool  # and not a distribution
+    has_rows: bool  # its policy does
     remembers: bool
 
 
 def traits_of(config: Config, network: Any, env: GuidedEnvironment) -> Traits:
     """Those of a user's network, or else of the default one. Refuses one that does not fit."""
     if network is None:
-        return Traits(isinstance(env.guided.task.action_space, Discrete), config.memory > 0)
+        return Traits(True, config.memory > 0)
     if not isinstance(network, nn.Module):
         raise InputError(f"network must be an instance of a flax.linen.Module, not {network!r}")
     space, name = env.guided.task.action_space, type(network).__name__
@@ -59,7 +59,7 @@ def traits_of(config: Config, network: Any, env: GuidedEnvironment) -> Traits:
                 f"for a batch of {ROWS}, {name} gives values of shape {np.shape(value)}, "
                 f"not ({ROWS},)"
             )
-        traits.append(Traits(policies.is_logits(policy), CARRY in variables))
+        traits.append(Traits(policies.has_rows(policy), CARRY in variables))
         if not policies.is_logits(policy):
             if (shape := policy.sample(seed=key).shape) != wanted:
                 raise InputError(

@@ -72,7 +72,7 @@ class Program(struct.PyTreeNode):
     def of(cls, config: Config, guided: Guided, network: nn.Module | None = None) -> "Program":
         shown = Shown(config.show_facts, config.standalone)
         env = GuidedEnvironment.of(guided, shown, config.stall_limit)
-        gives_logits, remembers = traits_of(config, network, env)
+        has_rows, remembers = traits_of(config, network, env)
         env = env.replace(shown=dataclasses.replace(shown, remembers=remembers))
         if remembers and config.envs % config.minibatches:
             raise InputError(
@@ -81,8 +81,8 @@ class Program(struct.PyTreeNode):
             )
         rows = config.batch // config.minibatches
         drawn = config.envs // config.minibatches if remembers else rows
-        # A distribution draws a whole batch with one key, so halves would not give the same run.
-        halves = gives_logits and rows >= LEAST_SPLIT and config.envs % 2 == drawn % 2 == 0
+        # A user's distribution draws a whole batch with one key, so halves would change the run.
+        halves = has_rows and rows >= LEAST_SPLIT and config.envs % 2 == drawn % 2 == 0
         ppo = PPO(
             default_network(config, guided.task.action_space) if network is None else network,
             config.envs,

@@ -6,12 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.stats
 
 import hybrid_envs
 import hybrid_jax
 from hybrid_jax.errors import InputError
 from hybrid_jax.ppo import policies
+from hybrid_jax.ppo.gaussian import Gaussian
 from hybrid_jax.ppo.noise import Noise
+from hybrid_jax.ppo.rollout import take
 from own_tasks import Corridor
 
 QUICK = {"steps": 20_000, "eval_episodes": 16, "quiet": True}
@@ -54,6 +57,19 @@ def test_logits_agree_with_distrax():
     theirs, actions = distrax.Categorical(logits), jnp.array([2, 1])
     np.testing.assert_allclose(policies.log_prob(logits, actions), theirs.log_prob(actions), 1e-5)
     np.testing.assert_allclose(policies.entropy(logits, None), theirs.entropy(), 1e-5)
+
+
+def test_a_gaussian_agrees_with_distrax_and_draws_each_row_on_its_own():
+    mean, deviation = np.float32([1, -3]), np.float32([0.5, 2])
+    ours = Gaussian(*(jnp.tile(x, (8000, 1)) for x in (mean, np.log(deviation))))
+    theirs = distrax.MultivariateNormalDiag(mean, deviation)
+    noise = Noise.draw(jax.random.PRNGKey(0), (8000,))
+    actions, log_probs = policies.sample(ours, noise)
+    np.testing.assert_allclose(log_probs, theirs.log_prob(actions), 1e-4)
+    np.testing.assert_allclose(policies.entropy(ours, None), theirs.entropy(), 1e-5)
+    assert scipy.stats.kstest(((actions - mean) / deviation).ravel(), "norm").pvalue > 0.01
+    half, _ = policies.sample(*take((ours, noise), slice(4000, None)))
+    np.testing.assert_array_equal(half, actions[4000:])
 
 
 def test_an_action_that_has_all_but_vanished_is_pushed_up_and_a_masked_one_is_not():
