@@ -13,14 +13,14 @@ import standalone_study
 from measuring import table
 from standalone_study import cells, main, played_in_farama
 
-EPISODES = 500  # of evaluation, for each seed
+EPISODES = 1000  # of evaluation, for each seed
 # The steps of a run, and the most episodes that it may take: half of the best published number.
 TARGETS = {
-    "GoToRedBall-v0": (650_000, 78_000),
-    "GoToLocal-v0": (800_000, 121_000),
-    "PickupLoc-v0": (3_000_000, 355_000),
-    "PutNextLocal-v0": (4_000_000, 438_000),
-    "GoTo-v0": (14_000_000, 227_000),
+    "GoToRedBall-v0": (400_000, 78_000),
+    "GoToLocal-v0": (700_000, 121_000),
+    "PickupLoc-v0": (2_500_000, 355_000),
+    "PutNextLocal-v0": (3_000_000, 438_000),
+    "GoTo-v0": (12_000_000, 227_000),
 }
 GUIDED = ("GoToSeq-v0", "SynthSeq-v0", "GoToImpUnlock-v1", "BossLevel-v0")
 UNTUNED = (
@@ -31,7 +31,7 @@ PARSER = {"plans": "scripted", "scores": "scripted"}
 TUNING = ("GoToLocal-v0", "PutNextLocalS6N4-v0")
 SWEEP = {"learning_rate": [1e-3, 3e-3], "entropy": [0.01, 0.04]}
 BOSS = {
-    "steps": 140_000_000,
+    "steps": 80_000_000,
     "hidden": (128, 128),
     "memory": 128,
     "learning_rate": 1.5e-3,

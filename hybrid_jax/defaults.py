@@ -40,8 +40,9 @@ WITH_DISTANCES = {"gae_lambda": 0.6, "learning_rate": 3e-3}
 
 # BabyAI's plans are looked up at every step, from what the task's state shows.
 FOLLOWING_A_MISSION = {"period": 1, "budget": 0, "oracle": "events", "distance": "walking"}
-# A policy on its own has to remember which rooms and clauses it is done with.
-KEEPING_TRACK = {"rollout": 32}
+# A policy on its own has to remember which rooms and clauses it is done with. Its critic
+# cannot tell when a search will end, so that noise is kept out of the advantages and the layers.
+KEEPING_TRACK = {"rollout": 32, "gae_lambda": 0.85, "value_weight": 0.2}
 
 STANDALONE = {"memory": 64}
 STANDALONE_BUDGET = 3  # times the task's
@@ -88,4 +89,4 @@ def defaults_with_missions(given: Mapping[str, Any], has_our_captioner: bool) ->
         return {"observation": "full"}
     if not given.get("standalone"):
         return FOLLOWING_A_MISSION
-    return FOLLOWING_A_MISSION | KEEPING_TRACK | _with_a_warm_up(given, {"horizon": 0.95})
+    return FOLLOWING_A_MISSION | KEEPING_TRACK | _with_a_warm_up(given, {"horizon": 0.98})

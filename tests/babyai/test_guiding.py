@@ -72,7 +72,7 @@ def test_climbing_the_potential_wins_and_shaping_adds_up(standalone):
 
 
 def test_each_of_several_levels_is_guided_by_its_own_routes():
-    mixed = guided_task(f"BabyAI-GoToLocal-v0,{LEVEL}")
+    mixed = guided_task(f"BabyAI-GoToLocal-v0,{LEVEL}", eval_episodes=2)
     courses = jax.jit(jax.vmap(mixed.first_progress))(mixed.task.first_states(16, 0))
     alone = guided_task(LEVEL)
     own = jax.jit(jax.vmap(alone.first_progress))(alone.task.first_states(8, 0))
