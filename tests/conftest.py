@@ -1,5 +1,7 @@
+import gc
 import os
 import tempfile
+from unittest import mock
 
 import pytest
 
@@ -9,6 +11,9 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["HYBRID_JAX_CACHE"] = _cache.name
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+
+
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
@@ -36,18 +41,29 @@ CORE = (
 
 
 # These spend their time compiling programs that then run for a moment.
-UNOPTIMISED = (
-    *(f"tests/envs/test_{name}.py" for name in ("against_farama", "checks", "distances")),
-    *("tests/guidance/test_searching.py", "tests/ppo/test_memory.py"),
-    *(f"tests/babyai/test_{name}.py" for name in ("against_farama", "guiding", "verifier")),
-)
+UNOPTIMISED = ("tests/envs/", "tests/babyai/", "tests/guidance/", "tests/ppo/test_memory.py")
+# These compare a run with one in another process, which rounds as users' runs do.
+AS_USERS_COMPILE = ("tests/backend/", "tests/storage/test_resuming.py", "tests/training/test_shard")
+SHORT_RUN = 10_000  # steps
 
 
 @pytest.fixture(autouse=True, scope="module")
 def _compile_quickly_where_that_pays(request):
+    """Optimising takes half of the time of compiling, and a short run does not earn that back."""
     import jax
 
-    jax.config.update("jax_disable_most_optimizations", request.node.nodeid in UNOPTIMISED)
+    from hybrid_jax.training.runner import Runner
+
+    def start(runner, program, config):
+        usual_start(runner, program, config)
+        if config.steps <= SHORT_RUN and not name.startswith(AS_USERS_COMPILE):
+            runner._options = lambda _, is_narrow: Runner._options(runner, 0, is_narrow)
+
+    name, usual_start = request.node.nodeid, Runner.__init__
+    jax.config.update("jax_disable_most_optimizations", name.startswith(UNOPTIMISED))
+    with mock.patch.object(Runner, "__init__", start):
+        yield
+    gc.freeze()  # JAX keeps what it has traced, and each collection would go through all of it
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -133,10 +133,11 @@ class MiniGridEnv(navix.Environment):
         )
 
 
+@jax.jit
 def _begin(env: MiniGridEnv, layouts: Layouts, world: World, key: PRNGKeyArray) -> navix.Timestep:
-    own = jax.tree.map(lambda leaf: jnp.asarray(leaf)[world.layout][None], layouts)
+    own = jax.tree.map(lambda leaf: leaf[world.layout][None], layouts)
     own = own.replace(rooms=None, walks=None)
-    return env._timestep(own, jax.tree.map(jnp.asarray, world.replace(layout=np.int32(0))), key)
+    return env._timestep(own, world.replace(layout=jnp.int32(0)), key)
 
 
 def _places(layouts: Layouts, positions: Array, shown: Array) -> Array:
