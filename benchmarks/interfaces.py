@@ -93,7 +93,7 @@ def standalone(options):
 
 
 def other_tasks(options):
-    """Each kind of task at two sizes: a cold command, and then Python on its compiled programs."""
+    """Each kind of task at two sizes: a cold command, and a second call from Python."""
     rows = []
     for env, steps in OTHER_TASKS.items():
         with tempfile.TemporaryDirectory() as folder:
@@ -101,7 +101,8 @@ def other_tasks(options):
             cold = cli(
                 "train", "--env", env, "--steps", steps, "--out", f"{folder}/run", cache=cache
             )
-            warm = once(contender("own_task", cache=cache, env=env, steps=steps))
+            python = contender("own_task", cache=cache, env=env, steps=steps)
+            _, warm = once(python), once(python)
         cells = "{seconds:.1f} s, {memory:.1f} GB".format(**cold), f"{warm['train']:.1f} s"
         rows.append([env, f"{steps:,}", *cells, f"{warm['rate']:,.0f}", f"{warm['check']:.1f} s"])
     header = ["Task", "Steps", "Command, cold", "Python, warm", "Steps a second", "`check_task`"]

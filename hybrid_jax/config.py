@@ -18,20 +18,11 @@ MOST_SCALE = 1e3
 MOST_BATCH = 2**26
 MOST_LAYOUTS = 100_000
 MOST_LANES = 2**16
-SWEEPABLE = (
-    "scale",
-    "horizon",
-    "warmup",
-    "learning_rate",
-    "gamma",
-    "gae_lambda",
-    "clip",
-    "entropy",
-    "least_chance",
-    "value_weight",
-    "max_grad_norm",
-    "reward_gain",
+UNSCHEDULED = (  # PPO's numbers that stay as they are throughout a run
+    *("gae_lambda", "clip", "entropy", "least_chance"),
+    *("value_weight", "max_grad_norm", "reward_gain"),
 )
+SWEEPABLE = ("scale", "horizon", "warmup", "learning_rate", "gamma", *UNSCHEDULED)
 GUIDE_SETTINGS = (  # those that plain PPO has no use for
     *("guide", "plans", "scores", "calibrate", "distance", "oracle", "period", "budget"),
     *(

@@ -14,6 +14,7 @@ CONCRETE = (
     "hybrid_envs.babyai",
     "hybrid_envs.adapters",
     "hybrid_envs.loading",
+    "hybrid_envs.using",
 )
 SIMULATORS = ("minigrid", "navix", "gymnasium", "gymnax", "craftax")
 FILES = {

@@ -14,8 +14,8 @@ _HOMES = {
     "Outcome": "task",
     "Task": "task",
     "TaskError": "errors",
-    "check_task": "loading",
-    "make": "loading",
+    "check_task": "using",
+    "make": "using",
 }
 __all__ = list(_HOMES)
 

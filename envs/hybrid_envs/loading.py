@@ -11,22 +11,17 @@ from typing import Any
 import gymnasium
 import jax
 
-from hybrid_envs import checks
 from hybrid_envs.adapters.gymnax_task import load_gymnax_task
 from hybrid_envs.babyai import building as babyai
 from hybrid_envs.babyai.interface import MissionInterface
-from hybrid_envs.captions import Captioner
 from hybrid_envs.errors import TaskError, blaming
-from hybrid_envs.facts import Facts
 from hybrid_envs.interface import Arrays, Interface
-from hybrid_envs.jax_settings import with_standard_settings
 from hybrid_envs.minigrid import farama
 from hybrid_envs.minigrid.building import is_tested, load_farama_task
 from hybrid_envs.minigrid.encodings import ENCODINGS
 from hybrid_envs.minigrid.full_view import FULL
 from hybrid_envs.minigrid.ids import BUDGETS
 from hybrid_envs.minigrid.interface import GridInterface
-from hybrid_envs.sampling import checked_span
 from hybrid_envs.sources import MOST_TASKS, Source, mixed
 from hybrid_envs.task import Task
 
@@ -54,7 +49,7 @@ def find(env: Any) -> Source:
     if isinstance(env, tuple | list) and env and all(isinstance(each, str) for each in env):
         env = ",".join(env)
     if isinstance(env, str):
-        return _several(env) if "," in env else _by_id(env)
+        return _several(env) if "," in env else by_id(env)
     if isinstance(env, Task):
         return Source(None, env, lambda *_: env, identity=(env,))
     if isinstance(env, gymnasium.Env):
@@ -82,10 +77,10 @@ def _several(text: str) -> Source:
     ids = [each.strip() for each in text.split(",")]
     if not all(ids) or len(set(ids)) < len(ids) or len(ids) > MOST_TASKS:
         raise TaskError(f"give up to {MOST_TASKS} different ids, with a comma between each two")
-    return mixed([_by_id(each) for each in ids])
+    return mixed([by_id(each) for each in ids])
 
 
-def _by_id(text: str) -> Source:
+def by_id(text: str) -> Source:
     module, _, env_id = text.rpartition(":")
     if module:  # as in Gymnasium, a module whose import registers the id
         with blaming(f"importing {module}"):
@@ -185,7 +180,7 @@ def _navix(env: Any, env_id: str | None) -> Source:
             )
         if type(env) is not navix_env.MiniGridEnv:
             raise TaskError(f"to change {env.env_id}, subclass Farama's environment instead")
-        source = _by_id(env.env_id)
+        source = by_id(env.env_id)
         if env.max_steps != env.task.max_steps:
             original = env.task.original()
             original.max_steps = env.max_steps
@@ -247,66 +242,3 @@ def recorded_interface(record: Mapping[str, Any]) -> Interface:
     if record["kind"] == "babyai":
         return MissionInterface(record["width"])
     return Arrays(record) if record["kind"] == "arrays" else GridInterface(record["width"], FULL)
-
-
-@with_standard_settings
-def make(env_id: str, layouts: int = LAYOUTS) -> Any:
-    """A MiniGrid task as a `navix.Environment`, for use in your own JAX code.
-
-    Args:
-        env_id: a registered `MiniGridEnv`, whose rules, reward and view are kept exactly. A
-            `Navix-*` id gives navix's own environment, except that `drop` neither wins nor kills.
-        layouts: the size of the pool of first states from which a MiniGrid task resets.
-
-    Returns:
-        The environment. A MiniGrid one also has `from_minigrid(env)`, which gives the timestep
-        that matches a Farama environment.
-
-    Example:
-        env = hybrid_envs.make("MiniGrid-DoorKey-8x8-v0")
-        timestep = env.step(env.reset(jax.random.key(0)), 2)
-    """
-    import navix
-
-    from hybrid_envs.adapters import navix_env, navix_task
-
-    if not (isinstance(layouts, int) and 1 <= layouts <= 100_000):
-        raise TaskError(f"layouts has to be a whole number from 1 to 100,000, not {layouts!r}")
-    if env_id in navix.registry():
-        if layouts != LAYOUTS:
-            raise TaskError(f"{env_id} has its own reset, and no pool of layouts")
-        return navix_task.with_safe_drop(navix.make(env_id))
-    source = _by_id(str(env_id))
-    if not source.is_grid:
-        raise TaskError(f"{env_id} is no grid; make it with its own package")
-    task: Any = source.load(layouts, 0, "planes")
-    return navix_env.as_navix(source.name, task)
-
-
-@with_standard_settings
-def check_task(env: Any, captioner: Captioner | Facts | None = None) -> str:
-    """Says what is wrong with a task or a captioner of your own, within seconds.
-
-    It traces both, and then plays random episodes. A `MiniGridEnv` is also replayed against
-    MiniGrid's rules.
-
-    Args:
-        env: anything that `hybrid_jax.train` takes as `env`.
-        captioner: the captioner or the `Facts` that you would train with, if any.
-
-    Returns:
-        One sentence on what the episodes showed.
-
-    Raises:
-        TaskError: for the first fault found. Its message names the cause.
-
-    Example:
-        print(hybrid_envs.check_task(gymnax.make("CartPole-v1")))
-    """
-    source = find(env)
-    task = source.load(LAYOUTS, 0, source.settings.get("observation", "planes"))
-    checks.check_shapes(task, captioner)
-    if isinstance(captioner, Facts):
-        checked_span(task, captioner, captioner.names(task))
-        captioner = None
-    return checks.check_values(task, captioner)

@@ -82,7 +82,7 @@ def _row(names: list[str], cells: list[str], delimiter: str) -> Row:
             if cell or name in COUNTS:
                 raise ValueError(f"{name!r:.40} is {cell!r:.40}, not a number") from None
             row[name] = None
-        if name in COUNTS:
+        if name in COUNTS or (name == "total_episodes" and cell):
             if not (COUNT.fullmatch(cell) and row[name].is_integer()):
                 raise ValueError(f"{name!r} is {cell!r:.40}, not a whole number such as 4096")
             row[name] = int(row[name])

@@ -129,6 +129,8 @@ def run_loop(
                 seconds += time.perf_counter() - began
             new = rows_of(lanes, step, stop - start, sums, evaluation, episodes)
             episodes = episodes and [row["total_episodes"] for row in new]
+            if rows and new[0].keys() - rows[0].keys():  # metrics that an older version lacked
+                rows = [dict.fromkeys(new[0]) | row for row in rows]
             rows += new
             if log:
                 log.append(lanes, new)

@@ -6,25 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from hybrid_jax.config import SWEEPABLE, Config
+from hybrid_jax.config import SWEEPABLE, UNSCHEDULED, Config
 from hybrid_jax.guidance import warmup
 from hybrid_jax.guidance.guided import ShapingSettings
 from hybrid_jax.ppo.objective import Hyperparameters
 
 LEAST_PATIENCE = 100_000  # steps
-UNSCHEDULED = (
-    "gae_lambda",
-    "clip",
-    "entropy",
-    "least_chance",
-    "value_weight",
-    "max_grad_norm",
-    "reward_gain",
-)
 
-type TracedSettings = dict[
-    str, Any
-]  # arguments of the compiled program, so they may differ by lane
+# Arguments of the compiled program, so they may differ by lane.
+type TracedSettings = dict[str, Any]
 
 
 def traced_settings(config: Config) -> TracedSettings:

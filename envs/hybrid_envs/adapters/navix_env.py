@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import navix
-import numpy as np
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 from navix import entities, spaces
