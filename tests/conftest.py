@@ -1,7 +1,6 @@
 import gc
 import os
 import tempfile
-from unittest import mock
 
 import pytest
 
@@ -19,6 +18,9 @@ gc.set_threshold(100_000)
 def pytest_addoption(parser):
     parser.addoption(
         "--all-ids", action="store_true", help="test every task, not one of each family"
+    )
+    parser.addoption(
+        "--as-shipped", action="store_true", help="compile every program as users' runs do"
     )
 
 
@@ -40,29 +42,32 @@ CORE = (
 )
 
 
-# These spend their time compiling programs that then run for a moment.
-UNOPTIMISED = ("tests/envs/", "tests/babyai/", "tests/guidance/", "tests/ppo/test_memory.py")
-# These compare a run with one in another process, which rounds as users' runs do.
-AS_USERS_COMPILE = ("tests/backend/", "tests/storage/test_resuming.py", "tests/training/test_shard")
-SHORT_RUN = 10_000  # steps
+# Most tests compile a program and then run it for a moment. These take a sixth of the time for that.
+QUICK_COMPILING = {
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
+}
+# These run for long enough that optimising pays.
+OPTIMISED = ("tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _compile_quickly_where_that_pays(request):
-    """Optimising takes half of the time of compiling, and a short run does not earn that back."""
+def pytest_configure(config):
+    if not config.getoption("--as-shipped"):
+        os.environ.update(QUICK_COMPILING)
+
+
+@pytest.fixture(autouse=True)
+def _optimise_where_that_pays(request):
     import jax
 
-    from hybrid_jax.training.runner import Runner
-
-    def start(runner, program, config):
-        usual_start(runner, program, config)
-        if config.steps <= SHORT_RUN and not name.startswith(AS_USERS_COMPILE):
-            runner._options = lambda _, is_narrow: Runner._options(runner, 0, is_narrow)
-
-    name, usual_start = request.node.nodeid, Runner.__init__
-    jax.config.update("jax_disable_most_optimizations", name.startswith(UNOPTIMISED))
-    with mock.patch.object(Runner, "__init__", start):
-        yield
+    is_optimised = request.config.getoption("--as-shipped") or request.node.nodeid.startswith(
+        OPTIMISED
+    )
+    jax.config.update("jax_disable_most_optimizations", not is_optimised)
+    yield
+    jax.config.update(
+        "jax_disable_most_optimizations", not request.config.getoption("--as-shipped")
+    )
     gc.freeze()  # JAX keeps what it has traced, and each collection would go through all of it
 
 

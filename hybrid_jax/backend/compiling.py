@@ -42,8 +42,9 @@ def compiler_options(
 
     YNNPACK multiplies by `narrow` weights sooner than Eigen. Its other fusions are no faster.
     """
+    is_hurried = jax.config.values["jax_disable_most_optimizations"]
     options: dict[str, Any] = {
-        "xla_backend_optimization_level": level,
+        "xla_backend_optimization_level": 0 if is_hurried else level,
         "xla_cpu_prefer_vector_width": 512,  # where the processor has that
         "xla_cpu_experimental_ynn_fusion_type": YNN_PRODUCTS if narrow else "",
         # A team's device may wait for as long as the process is suspended.

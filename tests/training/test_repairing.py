@@ -189,7 +189,7 @@ def test_milestones_of_any_names_have_columns_that_read_back(tmp_path):
     rows = rows_of([{"seed": 0}], 64, 1, sums, None, [0])
     write_rows(tmp_path / "metrics.csv", rows)
     assert read_rows(tmp_path / "metrics.csv") == rows
-    assert list(rows[0].values())[-5:] == [i / 8 for i in range(5)]
+    assert list(rows[0].values())[-6:-1] == [i / 8 for i in range(5)]
 
 
 def test_c_grows_with_rewards_that_would_drown_it_unless_it_is_given():
