@@ -42,7 +42,7 @@ CORE = (
 )
 
 
-# Most tests compile a program and then run it for a moment. These take a sixth of the time for that.
+# Most tests compile a program and then run it for a moment, so these save most of their time.
 QUICK_COMPILING = {
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
     "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
