@@ -42,32 +42,24 @@ CORE = (
 )
 
 
-# Most tests compile a program and then run it for a moment, so these save most of their time.
-QUICK_COMPILING = {
-    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
-    "XLA_FLAGS": "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
-}
-# These run for long enough that optimising pays.
+# Most tests compile a program and then run it for a moment. These run long enough to be optimised.
 OPTIMISED = ("tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",)
 
 
 def pytest_configure(config):
-    if not config.getoption("--as-shipped"):
-        os.environ.update(QUICK_COMPILING)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(not config.getoption("--as-shipped"))
 
 
 @pytest.fixture(autouse=True)
 def _optimise_where_that_pays(request):
     import jax
 
-    is_optimised = request.config.getoption("--as-shipped") or request.node.nodeid.startswith(
-        OPTIMISED
-    )
-    jax.config.update("jax_disable_most_optimizations", not is_optimised)
-    yield
+    usual = jax.config.values["jax_disable_most_optimizations"]
     jax.config.update(
-        "jax_disable_most_optimizations", not request.config.getoption("--as-shipped")
+        "jax_disable_most_optimizations", usual and not request.node.nodeid.startswith(OPTIMISED)
     )
+    yield
+    jax.config.update("jax_disable_most_optimizations", usual)
     gc.freeze()  # JAX keeps what it has traced, and each collection would go through all of it
 
 
