@@ -13,6 +13,7 @@ from hybrid_envs.babyai.pools import quietly
 from hybrid_envs.babyai.task import MissionTask
 from hybrid_envs.captions import Captioner
 from hybrid_envs.checks import check_shapes
+from hybrid_envs.errors import UnknownTask
 from hybrid_envs.facts import Facts
 from hybrid_envs.goals import GoalTask
 from hybrid_envs.interface import Interface
@@ -60,7 +61,13 @@ def stored_source(name: str) -> Source | None:
         return None
     if ":" in name:
         raise InputError(f"a stored run cannot name a module to import, as {name!r} does")
-    return find(name)
+    try:
+        return find(name)
+    except UnknownTask:
+        raise InputError(
+            f"the run's task {name} is not registered; import its module first, or give the "
+            f"task again as --env MODULE:{name}"
+        ) from None
 
 
 def name_of(source: Source) -> str:

@@ -10,6 +10,10 @@ class TaskError(ValueError):
     """A task or captioner cannot be used. The message names the cause and the fix."""
 
 
+class UnknownTask(TaskError):
+    """An id that no registry holds."""
+
+
 @contextlib.contextmanager
 def blaming(what: str) -> Iterator[None]:
     """Turns an exception in a user's code into one line. The original stays as its cause."""

@@ -14,7 +14,7 @@ import jax
 from hybrid_envs.adapters.gymnax_task import load_gymnax_task
 from hybrid_envs.babyai import building as babyai
 from hybrid_envs.babyai.interface import MissionInterface
-from hybrid_envs.errors import TaskError, blaming
+from hybrid_envs.errors import TaskError, UnknownTask, blaming
 from hybrid_envs.interface import Arrays, Interface
 from hybrid_envs.minigrid import farama
 from hybrid_envs.minigrid.building import is_tested, load_farama_task
@@ -111,7 +111,7 @@ def by_id(text: str) -> Source:
         remedy = "write it as a hybrid_envs.Task" if has_gymnax else "install the `gymnax` extra"
         raise TaskError(f"Gymnasium's {env_id} does not run in JAX; {remedy}")
     nearest = difflib.get_close_matches(env_id[:100], known, n=1, cutoff=0)[0]
-    raise TaskError(
+    raise UnknownTask(
         f"unknown task {env_id[:100]!r}; did you mean {nearest!r}? If a module of yours registers "
         "it, import that first or write MODULE:ID"
     )

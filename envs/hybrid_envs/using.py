@@ -34,11 +34,13 @@ def make(env_id: str, layouts: int = LAYOUTS) -> Any:
 
     if not (isinstance(layouts, int) and 1 <= layouts <= 100_000):
         raise TaskError(f"layouts has to be a whole number from 1 to 100,000, not {layouts!r}")
+    if not isinstance(env_id, str):
+        raise TaskError("make takes an id; give your environment one with gymnasium.register")
     if env_id in navix.registry():
         if layouts != LAYOUTS:
             raise TaskError(f"{env_id} has its own reset, and no pool of layouts")
         return navix_task.with_safe_drop(navix.make(env_id))
-    source = by_id(str(env_id))
+    source = by_id(env_id)
     if not source.is_grid:
         raise TaskError(f"{env_id} is no grid; make it with its own package")
     task: Any = source.load(layouts, 0, "planes")

@@ -188,4 +188,13 @@ def load_policy(run: str | Path, seed: int | None = None, point: int = 0, **obje
     interface, own = _interface_and_network(folder, objects)
     module = default_network(config, interface.action_space) if own is None else own
     actor = Actor.of(module, interface, config)
-    return Policy(actor, take(weights_in(last_weights(folder)[1], actor.weight_shapes()), lane))
+    _, arrays = last_weights(folder)
+    try:
+        return Policy(actor, take(weights_in(arrays, actor.weight_shapes()), lane))
+    except InputError:
+        if objects.get("env") is None:
+            raise
+        raise InputError(
+            f"the policy of {folder.path} was made for the observations and actions of "
+            f"{config.env}, and this env has others"
+        ) from None

@@ -60,6 +60,9 @@ def _introduction(groups: Groups, window: str) -> str:
         sentences.append(f"An interval needs {FEWEST_SEEDS} seeds on each task.")
     if any(1 < count < FEWEST_SEEDS for count in seeds):
         sentences.append("Round brackets hold the worst and the best seed.")
+    histories = (each for by_task in groups.values() for own in by_task.values() for each in own)
+    if not all(history.has_evaluation_curve for history in histories):
+        sentences.append("The time to solve is measured only in runs that set eval_every.")
     return " ".join(sentences)
 
 

@@ -135,7 +135,8 @@ def restore(
             raise
         view = [leaf.shape[1:] for leaf in jax.tree.leaves(jax.eval_shape(env.inputs, seen).view)]
         raise InputError(
-            f"the policy of {folder.path} does not fit {config.env}, whose actions are "
+            f"the policy of {folder.path} was made for the observations and actions of "
+            f"{folder.config.env}, and does not fit {config.env}, whose actions are "
             f"{guided.task.action_space} and whose view has the shapes {view}"
         ) from None
     wanted = {"state": {"learned": {"guide": guided.guide if program.repairs else None}}}

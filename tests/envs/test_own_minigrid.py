@@ -1,6 +1,7 @@
 """A user's `MiniGridEnv` is reproduced exactly, or refused with the step at which it is not."""
 
 import random
+from unittest import mock
 
 import gymnasium
 import jax
@@ -205,6 +206,10 @@ def test_a_task_that_was_edited_under_its_id_is_not_taken_for_the_old_one(regist
     gymnasium.registry[env_id].kwargs["lava"] = 2
     with pytest.raises(InputError, match="other code or settings"):
         hybrid_jax.evaluate(tmp_path)
+    with mock.patch.dict(gymnasium.registry):
+        del gymnasium.registry[env_id]
+        with pytest.raises(InputError, match="again as --env MODULE:Level-v0"):
+            hybrid_jax.evaluate(tmp_path)
 
 
 class TwoLocks(Room):

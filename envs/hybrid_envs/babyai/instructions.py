@@ -31,6 +31,10 @@ _DESCRIPTION = f"(?:a|the) (?:{_one_of(ADJECTIVES)} )?{_one_of(NOUNS)}(?: {_one_
 _CLAUSE = re.compile(f"{_one_of(VERBS)} {_DESCRIPTION}(?: next to {_DESCRIPTION})?")
 
 
+def _refusal(mission: str, reason: str) -> TaskError:
+    return TaskError(f"the mission {mission[:200]!r} is not in BabyAI's language: {reason}")
+
+
 @functools.lru_cache(4096)
 def parse(mission: str) -> Int[np.ndarray, "clause word"]:
     """For each clause, the index of each of its words in `WORDS`. A missing word or clause is 0.
@@ -44,10 +48,11 @@ def parse(mission: str) -> Int[np.ndarray, "clause word"]:
     for part, clauses in enumerate(each.split(" and ") for each in parts):
         for nth, clause in enumerate(clauses):
             found = _CLAUSE.fullmatch(clause)
-            if not found or max(part, nth) > 1 or (found[1] == "put") != bool(found[6]):
-                raise TaskError(
-                    f"the mission {mission[:200]!r} is not in BabyAI's language, in which one "
-                    "would say 'put the red ball next to a door, then pick up a key'"
+            if not found or (found[1] == "put") != bool(found[6]):
+                raise _refusal(
+                    mission, f"{clause[:80]!r} is not like 'go to a grey ball behind you'"
                 )
+            if max(part, nth) > 1:
+                raise _refusal(mission, "it may have one 'then', with one 'and' on each side")
             numbers[2 * part + nth] = list(map(tuple.index, WORDS, found.groups()))
     return numbers
