@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import tempfile
@@ -16,9 +17,7 @@ gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--all-ids", action="store_true", help="test every task, not one of each family"
-    )
+    parser.addoption("--all-ids", action="store_true", help="test every task, not only a few")
     parser.addoption(
         "--as-shipped", action="store_true", help="compile every program as users' runs do"
     )
@@ -43,23 +42,35 @@ CORE = (
 
 
 # Most tests compile a program and then run it for a moment. These run long enough to be optimised.
-OPTIMISED = ("tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",)
+OPTIMISED = (
+    "tests/analysis/test_using_a_run.py::test_evaluate_repeats",
+    "tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",
+    "tests/test_docs.py",
+    "tests/training/test_remembering.py::test_a_resume",
+    "tests/training/test_training.py::test_a_health_warning",
+    "tests/training/test_training.py::test_a_solved_task",
+    "tests/training/test_training.py::test_plain_ppo",
+)
 
 
 def pytest_configure(config):
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(not config.getoption("--as-shipped"))
 
 
-@pytest.fixture(autouse=True)
-def _optimise_where_that_pays(request):
+@contextlib.contextmanager
+def optimised():
     import jax
 
     usual = jax.config.values["jax_disable_most_optimizations"]
-    jax.config.update(
-        "jax_disable_most_optimizations", usual and not request.node.nodeid.startswith(OPTIMISED)
-    )
+    jax.config.update("jax_disable_most_optimizations", False)
     yield
     jax.config.update("jax_disable_most_optimizations", usual)
+
+
+@pytest.fixture(autouse=True)
+def _optimise_where_that_pays(request):
+    with optimised() if request.node.nodeid.startswith(OPTIMISED) else contextlib.nullcontext():
+        yield
     gc.freeze()  # JAX keeps what it has traced, and each collection would go through all of it
 
 
@@ -92,7 +103,10 @@ def run(tmp_path_factory):
     import hybrid_jax
 
     out = tmp_path_factory.mktemp("runs") / "première course"
-    hybrid_jax.train(env="MiniGrid-DoorKey-8x8-v0", seeds=2, eval_every=10_000, out=out, quiet=True)
+    with optimised():
+        hybrid_jax.train(
+            env="MiniGrid-DoorKey-8x8-v0", seeds=2, eval_every=10_000, out=out, quiet=True
+        )
     return out
 
 
@@ -103,7 +117,8 @@ def alone(tmp_path_factory):
     from support import ALONE
 
     out = tmp_path_factory.mktemp("runs") / "alone"
-    hybrid_jax.train(**ALONE, out=out, quiet=True)
+    with optimised():
+        hybrid_jax.train(**ALONE, out=out, quiet=True)
     return out
 
 

@@ -10,19 +10,16 @@ from hybrid_envs.loading import find
 from hybrid_jax.assembly import assemble, configure
 from hybrid_jax.guidance.guided import ShapingSettings
 
+# One of each family, but for those that only lay out another's things in another way.
 QUICK_IDS = [
     f"MiniGrid-{name}"
     for name in [
         "BlockedUnlockPickup-v0",
-        "DistShift1-v0",
         "DoorKey-5x5-v0",
-        "Empty-Random-6x6-v0",
         "Fetch-6x6-N2-v0",
-        "FourRooms-v0",
         "GoToDoor-6x6-v0",
         "GoToObject-6x6-N2-v1",
         "KeyCorridorS3R3-v0",
-        "LavaCrossingS9N2-v0",
         "LavaGapS6-v0",
         "LockedRoom-v0",
         "MemoryS7-v0",
@@ -30,9 +27,7 @@ QUICK_IDS = [
         "ObstructedMaze-1Q-v1",
         "PutNear-8x8-N3-v1",
         "RedBlueDoors-6x6-v0",
-        "SimpleCrossingS9N1-v0",
         "Unlock-v0",
-        "UnlockPickup-v0",
     ]
 ]
 

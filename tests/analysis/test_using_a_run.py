@@ -120,9 +120,8 @@ def test_the_gymnax_environment_runs_under_logwrapper_jit_and_vmap():
 
 
 @pytest.mark.filterwarnings("ignore:in . of . seeds")
-@pytest.mark.parametrize("settings", [{"method": "ppo"}, {"oracle": "mlp"}], ids=str)
-def test_other_kinds_of_run_open(settings, tmp_path):
-    summary = hybrid_jax.train(**TINY, **settings, seeds=2, out=tmp_path, quiet=True).summary
+def test_a_run_of_plain_ppo_opens(tmp_path):
+    summary = hybrid_jax.train(**TINY, method="ppo", seeds=2, out=tmp_path, quiet=True).summary
     assert hybrid_jax.evaluate(tmp_path)["length"] == summary["length"]
     agent, env = hybrid_jax.load_agent(tmp_path, seed=1), gymnasium.make(TINY["env"])
     env.reset(seed=0)

@@ -1,3 +1,4 @@
+import gymnasium
 import jax
 import pytest
 
@@ -5,19 +6,18 @@ import hybrid_jax
 from support import guided_task, shaping_settings
 
 
-@pytest.mark.parametrize("oracle", ["events", "mlp"])
-def test_doorkey_8x8_is_solved_under_each_oracle_with_both_triggers_on(oracle):
-    summary = hybrid_jax.train(
-        env="MiniGrid-DoorKey-8x8-v0", oracle=oracle, period=50, budget=25, quiet=True
-    ).summary
+def test_doorkey_8x8_is_solved_under_a_learned_oracle_and_its_run_opens(tmp_path):
+    name = "MiniGrid-DoorKey-8x8-v0"
+    summary = hybrid_jax.train(env=name, oracle="mlp", out=tmp_path, quiet=True).summary
     assert summary["success"][0] >= 0.95
     assert summary["advances_per_episode"] > 1.8
-    if oracle == "mlp":
-        quality = summary["oracle"]
-        assert (
-            min(quality["precision"], quality["recall"]) > 0.9
-            and quality["held_out_positives"] > 100
-        )
+    quality = summary["oracle"]
+    assert min(quality["precision"], quality["recall"]) > 0.9
+    assert quality["held_out_positives"] > 100
+    agent, env = hybrid_jax.load_agent(tmp_path), gymnasium.make(name)
+    env.reset(seed=0)
+    agent.reset(env)
+    assert any(env.step(agent.act(env))[1] for _ in range(100))
 
 
 @pytest.mark.parametrize(("oracle", "pointer"), [("events", 0), ("llm", 1)])
