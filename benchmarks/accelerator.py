@@ -42,7 +42,7 @@ if __name__ == "__main__":
     parser.add_argument("--no-tests", action="store_true")
     options = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the processes share one card
-    tests = [sys.executable, "-m", "pytest", "-q", "-m", "core", "--as-shipped"]
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "core", "--slow", "--as-shipped"]
     tests += ["-n", str(min(os.cpu_count(), 12))]
     status = 0 if options.no_tests else subprocess.run(tests, cwd=ROOT).returncode
     equal_work(options.seeds, options.envs)

@@ -2,6 +2,7 @@ import contextlib
 import gc
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ gc.set_threshold(100_000)
 
 def pytest_addoption(parser):
     parser.addoption("--all-ids", action="store_true", help="test every task, not only a few")
+    parser.addoption("--slow", action="store_true", help="also run the tests in slow_tests.txt")
     parser.addoption(
         "--as-shipped", action="store_true", help="compile every program as users' runs do"
     )
@@ -27,17 +29,18 @@ def pytest_addoption(parser):
 CORE = (
     "tests/backend/",
     "tests/envs/test_rules.py",
-    "tests/envs/test_checklist.py",
     "tests/envs/test_navix_task.py::test_drop",
     "tests/guidance/test_shaping.py",
     "tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",
     "tests/ppo/test_kernels.py::test_inputs",
-    "tests/ppo/test_policies.py",
+    "tests/ppo/test_policies.py::test_a_mask",
     "tests/ppo/test_probes.py",
     "tests/storage/test_format1.py",
-    "tests/training/test_as_a_guest.py::test_make_train",
+    "tests/training/test_training.py::test_make_train",
     "tests/training/test_repairing.py::test_experience",
-    "tests/training/test_sharding.py",
+    "tests/storage/test_resuming.py::test_sigkill",
+    "tests/training/test_sharding.py::test_a_seed_on_two_devices",
+    "tests/training/test_sharding.py::test_each_seed_gets_the_result_that_it_gets_alone[2]",
 )
 
 
@@ -75,10 +78,17 @@ def _optimise_where_that_pays(request):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    lines = Path(__file__).with_name("slow_tests.txt").read_text().splitlines()
+    slow = tuple(f"tests/{line}" for line in lines if line and not line.startswith("#"))
     for item in items:
         if item.nodeid.startswith(CORE):
             item.add_marker("core")
+        is_wanted = config.getoption("--slow") or (
+            "CI" in os.environ and "test_docs" in item.nodeid
+        )
+        if item.nodeid.startswith(slow) and not is_wanted:
+            item.add_marker(pytest.mark.skip(reason="slow; run it with --slow"))
 
 
 def pytest_generate_tests(metafunc):

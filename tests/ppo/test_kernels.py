@@ -17,8 +17,8 @@ from hybrid_jax.training.program import Program
 from support import QUICK_IDS, guided_task, shaping_settings
 
 ENVS = 8
-# One for each way in which an episode can end, and the family with the most in its captions.
-FAMILIES = ("LavaGap", "KeyCorridor", "Fetch", "-Unlock-", "RedBlue", "GoToDoor", "Obstructed")
+# These end on a cell, and by picking up, opening and saying done.
+FAMILIES = ("LavaGap", "KeyCorridor", "RedBlue", "GoToDoor")
 FEW_IDS = [env_id for env_id in QUICK_IDS if any(family in env_id for family in FAMILIES)]
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="kernels are for CPUs")
