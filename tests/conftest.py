@@ -50,6 +50,7 @@ OPTIMISED = (
     "tests/ppo/test_kernels.py::test_a_rollout_is_the_same_in_a_kernel[MiniGrid-Key",
     "tests/test_docs.py",
     "tests/training/test_remembering.py::test_a_resume",
+    "tests/training/test_repairing.py::test_a_guide_that_leads",
     "tests/training/test_training.py::test_a_health_warning",
     "tests/training/test_training.py::test_a_solved_task",
     "tests/training/test_training.py::test_plain_ppo",
