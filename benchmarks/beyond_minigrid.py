@@ -24,7 +24,7 @@ def best_shapes(env, shapes, peers, updates, rounds=3):
         for name in peers:
             sizes = SHARED | shape | {"steps": updates[1] * BATCH}
             starts[name, envs, cores] = contender("jax_peers", peer=name, **sizes)
-    results = race(starts, rounds)
+    results = race(starts, rounds, compile_together=True)
     return {
         name: max((results[name, envs, cores]["rate"], envs, cores or 0) for envs, cores in shapes)
         for name in ("ours", *peers)
@@ -38,7 +38,7 @@ def _cell(best):
 def gymnax(options):
     rows, leads, shapes = [], [], ((16, None), (64, 1), (256, None), (256, 1), (1024, None))
     for env in GYMNAX:
-        best = best_shapes(env, shapes, ["rejax"], (150, 75))
+        best = best_shapes(env, shapes, ["rejax"], (250, 75) if "MinAtar" in env else (1000, 250))
         leads.append(best["ours"][0] / best["rejax"][0])
         rows.append([env, *map(_cell, best.values()), f"{leads[-1]:.2f}×"])
     rows.append(["Geometric mean", "", "", f"{statistics.geometric_mean(leads):.2f}×"])
@@ -80,7 +80,7 @@ def stepping(options):
                 envs=envs,
                 asynchronous=asynchronous,
             )
-        rates = {name: run["rate"] for name, run in race(starts, rounds=3).items()}
+        rates = {name: run["rate"] for name, run in race(starts, rounds=7).items()}
         own, peer = (max(x for key, x in rates.items() if key[0] == n) for n in ("ours", "envpool"))
         rows.append([env, f"{own:,.0f}", f"{peer:,.0f}", f"{own / peer:.1f}×"])
     table("Steps a second with random actions", ["Task", "ours", "EnvPool", "Ratio"], rows)
@@ -94,7 +94,7 @@ def recurrent(options):
         "minibatches": MATCHED["minibatches"],
         "env": MATCHED["env"],
     }
-    own = MATCHED | shape | {"memory": 64, "steps": 100 * BATCH}
+    own = MATCHED | shape | {"memory": 64, "steps": 250 * BATCH}
     starts = {cores: contender("ours", cores=cores, **own) for cores in (1, 2)}
     starts["matmul"] = contender("kernels", kernel="matmul", cores=1)
     for threads in (1, 2):

@@ -19,7 +19,7 @@ from measuring import BATCH, MATCHED, cli, contender, once, race, table
 HYBRID_SHAPE = {"rollout": 8, "epochs": 1, "shared": True}  # so that plain PPO does the same work
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "KeyCorridorS3R3", "LavaCrossingS9N1")
 # (envs, cores), each with the same batch. Every contender gets its best; the first is navix's own.
-SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (1024, None), (2048, None))
+SHAPES = ((16, None), (64, 1), (256, None), (256, 1), (2048, None), (2048, 1))
 PEERS = ("navix", "rejax")
 SOLVE = "MiniGrid-DoorKey-8x8-v0"
 
@@ -40,13 +40,13 @@ def paper_stack(options, **settings):
 
 
 def every_shape(task):
-    """Each contender's result at each of `SHAPES`. A run takes about a second."""
+    """Each contender's result at each of `SHAPES`. A run takes a few seconds."""
     starts = {}
     for envs, cores in SHAPES:
         shape = {"envs": envs, "rollout": BATCH // envs, "cores": cores}
-        starts["ours", envs, cores] = ours(task, steps=250 * BATCH, **shape)
-        starts |= {(n, envs, cores): peer(n, task, steps=50 * BATCH, **shape) for n in PEERS}
-    results = race(starts, rounds=3)
+        starts["ours", envs, cores] = ours(task, steps=500 * BATCH, **shape)
+        starts |= {(n, envs, cores): peer(n, task, steps=75 * BATCH, **shape) for n in PEERS}
+    results = race(starts, rounds=3, compile_together=True)
     return {n: {shape: results[n, *shape] for shape in SHAPES} for n in ("ours", *PEERS)}
 
 
@@ -58,7 +58,6 @@ def lead(runs, shapes):
 
 def equal_work(options):
     one_core = [shape for shape in SHAPES if shape[1] == 1]
-    all_cores = [shape for shape in SHAPES if shape[1] is None]
     rows, leads, compiles = [], [], []
     for task in options.tasks:
         runs, cells = every_shape(task), []
@@ -68,11 +67,13 @@ def equal_work(options):
         leads.append([lead(runs, shapes) for shapes in (SHAPES, SHAPES[:1], one_core)])
         rows.append([task, *cells, *(f"{ratio:.2f}×" for ratio in leads[-1])])
 
-        cold = {name: [runs[name][shape] for shape in all_cores] for name in runs}
-        cold["defaults"] = [once(ours(task, {}, steps=BATCH)) for _ in all_cores]
-        seconds = {name: statistics.median(run["compile"] for run in cold[name]) for name in cold}
+        shape = {"envs": 256, "rollout": BATCH // 256, "steps": BATCH}
+        cold = {"ours": once(ours(task, **shape))}
+        cold |= {name: once(peer(name, task, **shape)) for name in PEERS}
+        cold["defaults"] = once(ours(task, {}, steps=BATCH))
+        seconds = {name: run["compile"] for name, run in cold.items()}
         quicker = min(seconds[name] for name in PEERS)
-        cells = [f"{seconds[name]:.1f} s, {cold[name][0]['memory']:.2f} GB" for name in cold]
+        cells = [f"{seconds[name]:.1f} s, {cold[name]['memory']:.2f} GB" for name in cold]
         shares = (f"{seconds[name] / quicker:.2f}" for name in ("ours", "defaults"))
         compiles.append([task, *cells, " and ".join(shares)])
     means = (f"{statistics.geometric_mean(column):.2f}×" for column in zip(*leads, strict=True))

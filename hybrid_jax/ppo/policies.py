@@ -37,20 +37,20 @@ def _by_row(values: Float[Array, "batch ..."]) -> Float[Array, "batch"]:
 
 
 def sample_logits(
-    logits: Float[Array, "action"], uniform: Float[Array, ""]
-) -> tuple[Int[Array, ""], Float[Array, ""]]:
-    """An action from softmax(logits), by inverting its distribution, and its log-probability."""
-    shifted = logits - logits.max()
-    weights, order = jnp.exp(shifted), jnp.arange(logits.size)
-    up_to = jnp.where(order <= order[:, None], weights, 0).sum(axis=1)
-    action = (up_to[:-1] < uniform * up_to[-1]).sum()
-    return action, shifted[action] - jnp.log(up_to[-1])
+    logits: Float[Array, "batch action"], uniform: Float[Array, "batch"]
+) -> tuple[Int[Array, "batch"], Float[Array, "batch"]]:
+    """Actions from softmax(logits), by inverting its distribution, and their log-probabilities."""
+    by_action = jax.lax.optimization_barrier(logits.T)  # so that a core works on many rows at once
+    shifted, order = by_action - by_action.max(axis=0), jnp.arange(len(by_action))[:, None]
+    up_to = jnp.where(order <= order[:, None], jnp.exp(shifted), 0).sum(axis=1)
+    action = (up_to[:-1] < uniform * up_to[-1]).sum(axis=0)
+    return action, jnp.where(order == action, shifted, 0).sum(axis=0) - jnp.log(up_to[-1])
 
 
 def sample(policy: Policy, noise: Noise) -> tuple[Array, Float[Array, "batch"]]:
     """An action for each row, and its log-probability."""
     if is_logits(policy):
-        return jax.vmap(sample_logits)(policy, noise.uniform)
+        return sample_logits(policy, noise.uniform)
     if isinstance(policy, Gaussian):
         action = jax.vmap(Gaussian.sample)(policy, noise.action_key)
     else:
