@@ -55,7 +55,8 @@ def test_a_missing_model(backend, path, tmp_path, capsys):
     assert "model 'absent'" in capsys.readouterr().err
 
 
-def test_audit_of_a_file(tmp_path, capsys):
+def test_audit_of_a_file(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("hybrid_jax.authoring.auditing.PLAN_TOKENS", 16)  # the model rambles
     task = {
         "id": 1,
         "task": "open the door",

@@ -82,7 +82,7 @@ def test_several_tasks_train_one_policy_and_each_has_the_result_that_it_has_alon
     assert last["eval_success_on_minigrid_lavagaps5_v0"] == by_task[SEVERAL[1]]["success"][0] > 0.9
     own = hybrid_jax.evaluate(tmp_path, 64, env=SEVERAL[0])
     assert min(own["success"] + by_task[SEVERAL[0]]["success"]) > 0.95
-    assert own["length"] == pytest.approx(by_task[SEVERAL[0]]["length"], rel=0.1)
+    assert own["return"] == pytest.approx(by_task[SEVERAL[0]]["return"], abs=0.035)  # two losses
 
 
 @pytest.mark.parametrize(
