@@ -12,6 +12,10 @@ STEPPED = (
 )
 UNSCALED = {"observation": "own", "scale_observations": False, "scale_rewards": False}
 SHARED = {name: MATCHED[name] for name in ("minibatches", "epochs", "learning_rate")}
+PRODUCTS = {  # the quickest gives a core's arithmetic limit
+    f"matmul {side}": contender("kernels", kernel="matmul", side=side, cores=1)
+    for side in (128, 512, 2048)
+}
 
 
 def best_shapes(env, shapes, peers, updates, rounds=3):
@@ -96,14 +100,15 @@ def recurrent(options):
     }
     own = MATCHED | shape | {"memory": 64, "steps": 250 * BATCH}
     starts = {cores: contender("ours", cores=cores, **own) for cores in (1, 2)}
-    starts["matmul"] = contender("kernels", kernel="matmul", cores=1)
+    starts |= PRODUCTS
     for threads in (1, 2):
         starts["sb3", threads] = contender(
             "sb3_recurrent", python=options.peer_python, threads=threads, **shape
         )
     rates = {name: run["rate"] for name, run in race(starts, rounds=3).items()}
     first = (147 + 7) * 64  # with the last action
-    limit = rates["matmul"] / multiply_adds(2 * (first + 64 * 128 + 128 * 64) + 64 * 8, 2 * first)
+    weights = 2 * (first + 64 * 128 + 128 * 64) + 64 * 8
+    limit = max(map(rates.get, PRODUCTS)) / multiply_adds(weights, 2 * first)
     theirs = max(rates["sb3", 1], rates["sb3", 2])
     rows = [
         ["A core's arithmetic limit", f"{limit:,.0f}", ""],

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from beyond_minigrid import craftax, gymnax, multiply_adds, recurrent, stepping
+from beyond_minigrid import PRODUCTS, craftax, gymnax, multiply_adds, recurrent, stepping
 from interfaces import interfaces, other_tasks, standalone, waiting
 from measuring import BATCH, MATCHED, cli, contender, once, race, table
 
@@ -148,10 +148,11 @@ def time_to_solve(options):
 
 
 def limits(options):
-    starts = {n: contender("kernels", kernel=n, cores=1) for n in ("ours", "navix", "matmul")}
+    starts = {n: contender("kernels", kernel=n, cores=1) for n in ("ours", "navix")} | PRODUCTS
     for cores in (1, 2):
-        starts[cores] = ours(envs=256, rollout=8, steps=250 * BATCH, cores=cores)
+        starts[cores] = ours(envs=256, rollout=8, steps=500 * BATCH, cores=cores)
     rates = {name: run["rate"] for name, run in race(starts, rounds=5).items()}
+    rates["matmul"] = max(map(rates.get, PRODUCTS))
     limit = rates["matmul"] / multiply_adds(2 * (147 * 64 + 64 * 64) + 64 * 8, 2 * 147 * 64)
     rows = [
         ["Environment alone, ours", rates["ours"], f"{rates['ours'] / rates['navix']:.0f}× navix"],

@@ -6,8 +6,6 @@ import jax
 import jax.numpy as jnp
 from timing import serve, settings
 
-SIDE = 2048
-
 
 def compiled(work, function, *arguments, options=None):
     program = jax.jit(function).lower(*arguments).compile(options)
@@ -78,8 +76,14 @@ def stock_craftax(envs, steps):
     )
 
 
-def multiply_adds():
-    return compiled(SIDE**3, jnp.matmul, *jnp.ones((2, SIDE, SIDE)))
+def multiply_adds(side):
+    """A chain of products of square matrices."""
+
+    def chain(matrix):
+        return jax.lax.fori_loop(0, count, lambda _, product: product @ matrix, matrix)
+
+    count = 2**33 // side**3
+    return compiled(count * side**3, chain, jnp.eye(side))
 
 
 KERNELS = {"ours": ours, "navix": stock_navix, "craftax": stock_craftax, "matmul": multiply_adds}

@@ -128,10 +128,11 @@ class Runner:
         self._compiled = {name: job.result() for name, job in jobs.items()}
         self.compile_seconds = time.perf_counter() - began
         check_fits(self._compiled.values(), placement.mesh.local_devices)
-        self._pool, self._held_out = self._compiled["pools"](self.program)
+        self._pool, self._held_out = jax.block_until_ready(self._compiled["pools"](self.program))
 
     def init(self) -> RunState:
-        return self._compiled["init"]((self.program, self._pool), self._keys)
+        state = self._compiled["init"]((self.program, self._pool), self._keys)
+        return jax.block_until_ready(state)  # or its time would count as training's
 
     def advance(
         self, state: RunState, start: int, stop: int
