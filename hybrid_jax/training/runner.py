@@ -108,7 +108,8 @@ class Runner:
                 jobs[name] = threads.submit(kept.compile, key, traced.lower(), options)
                 return traced.out_info
 
-            pools = start("pools", jax.jit(Program.pools), (self.program,), 0)
+            is_costly = bool(self.program.layouts) and not self.program.env.is_simple
+            pools = start("pools", jax.jit(Program.pools), (self.program,), int(is_costly))
             pool, held_out = placement.shaped_like(pools, SHARED)
             init = over_lanes(Program.init, (BY_LANE,), STATE)
             arguments: tuple = (self.program, pool), self._keys
