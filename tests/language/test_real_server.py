@@ -56,7 +56,7 @@ def test_a_missing_model(backend, path, tmp_path, capsys):
 
 
 def test_audit_of_a_file(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("hybrid_jax.authoring.auditing.PLAN_TOKENS", 16)  # the model rambles
+    monkeypatch.setattr("hybrid_jax.authoring.auditing.PLAN_TOKENS", 16)  # to fit the context
     task = {
         "id": 1,
         "task": "open the door",
@@ -71,6 +71,7 @@ def test_audit_of_a_file(tmp_path, capsys, monkeypatch):
                 "--tasks",
                 str(tmp_path / "tasks.json"),
                 "--json",
+                "--context=400",  # the model rambles for as long as there is room
                 *options("ollama", "", tmp_path),
             ]
         )
