@@ -96,11 +96,23 @@ def work_left(
     there, wanted = conditions(sight), jax.nn.one_hot(milestone, recipes.repeats.size)
     times = wanted
     for _ in range(DEPTH):
-        used = (times[:, None] * recipes.uses).sum(axis=0)
-        kept = ((times[:, None] > 0) * (recipes.needs - recipes.uses)).max(axis=0)
-        short = jnp.ceil((used + kept - there) / recipes.gains - 1e-3)
+        short = jnp.ceil((_needed(recipes, times) - there) / recipes.gains - 1e-3)
+        short = jax.lax.optimization_barrier(short)  # or it would be worked out for each milestone
         times = jnp.maximum(wanted, (recipes.supplies * short).max(axis=1))
     return times
+
+
+def _needed(recipes: Recipes, times: Float[Array, "milestone"]) -> Float[Array, "condition"]:
+    """All that doing each milestone that often uses up, plus the most that one of them leaves."""
+
+    def add(so_far: tuple[Array, Array], row: tuple) -> tuple[tuple[Array, Array], None]:
+        (used, kept), (count, needs, uses) = so_far, row
+        return (used + count * uses, jnp.maximum(kept, (count > 0) * (needs - uses))), None
+
+    # Row by row, so that a core works on many conditions at once.
+    nothing, rows = jnp.zeros_like(recipes.gains), (times, recipes.needs, recipes.uses)
+    (used, kept), _ = jax.lax.scan(add, (nothing, nothing), rows)
+    return used + kept
 
 
 def first_job(

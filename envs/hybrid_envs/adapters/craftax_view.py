@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from craftax.craftax_classic.constants import OBS_DIM, Action, BlockType
@@ -16,6 +17,7 @@ AHEAD, RIGHT = np.mgrid[RADIUS : -RADIUS - 1 : -1, -RADIUS : RADIUS + 1].reshape
 # Craftax's moves, in the order of its actions and of its flags for the direction faced.
 MOVES = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
 FARTHEST = sum(OBS_DIM) // 2 - 2
+NEVER = 255  # as a number of moves; a core compares many whole numbers at once, but not floats
 
 
 def _turned(ahead: np.ndarray, right: np.ndarray) -> Int[np.ndarray, "direction offset 2"]:
@@ -39,11 +41,11 @@ def _own_actions() -> Int[np.ndarray, "direction action"]:
     return actions
 
 
-def _actions_to_face() -> Float[np.ndarray, "cell"]:
+def _actions_to_face() -> Int[np.ndarray, "cell"]:
     """How many moves it takes to face each cell, if nothing is in the way."""
     apart = abs(AHEAD) + abs(RIGHT)
     is_beside = (np.maximum(abs(AHEAD), abs(RIGHT)) == 1) & ~((AHEAD == 1) & (RIGHT == 0))
-    return np.where(apart == 0, np.inf, apart - 1 + is_beside).astype(np.float32)
+    return np.where(apart == 0, NEVER, apart - 1 + is_beside).astype(np.int32)
 
 
 CELLS_READ, OWN_ACTIONS, ACTIONS_TO_FACE = _cells_read(), _own_actions(), _actions_to_face()
@@ -71,13 +73,16 @@ def view_of(observation: Float[Array, "1345"]) -> View:
     cuts = np.cumsum([np.prod(OBS_DIM) * len(KINDS), 12, 4, len(MOVES)])
     planes, inventory, vitals, faced, rest = jnp.split(observation, cuts)
     cells = (planes.reshape(-1, len(KINDS)) * jnp.arange(len(KINDS))).max(axis=1)
-    cells = jnp.append(cells.astype(jnp.int32), 0)[jnp.asarray(CELLS_READ)[faced.argmax()]]
+    once = jax.lax.optimization_barrier  # or the cells would be worked out again for each use
+    cells = once(jnp.append(cells.astype(jnp.int32), 0))
+    cells = once(cells[jnp.asarray(CELLS_READ)[faced.argmax()]])
     return View(cells, jnp.round(10 * inventory), jnp.concatenate([vitals, rest]), faced.argmax())
 
 
 def distance_to(view: View, kind: str) -> Float[Array, ""]:
     """The moves that it takes to face the nearest thing of a kind; infinite if none is in view."""
-    return jnp.where(view.cells == KINDS.index(kind), ACTIONS_TO_FACE, jnp.inf).min()
+    moves = jnp.where(view.cells == KINDS.index(kind), ACTIONS_TO_FACE, NEVER).min()
+    return jnp.where(moves < NEVER, moves, jnp.inf).astype(jnp.float32)
 
 
 def encode(view: View, sought: Int[Array, ""] | int) -> UInt8[Array, "feature"]:

@@ -15,7 +15,7 @@ from hybrid_envs.babyai.instructions import CLAUSES, NOUNS, PLACES, VERBS
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.full_view import regions
 from hybrid_envs.minigrid.missions import kinds_called
-from hybrid_envs.minigrid.view import once
+from hybrid_envs.minigrid.world import once
 
 KINDS = ((cells.WALL, cells.UNSEEN), *((kind,) for kind in (*cells.DOORS, *cells.PORTABLE)))
 PLANES = len(KINDS) + 1 + 2 * CLAUSES

@@ -12,7 +12,8 @@ from hybrid_envs.babyai.verifier import MissionWorld, verify
 from hybrid_envs.minigrid import rules
 from hybrid_envs.minigrid.full_view import FULL
 from hybrid_envs.minigrid.task import GridTask, reward_for_a_win
-from hybrid_envs.minigrid.view import once, positions_in_view
+from hybrid_envs.minigrid.view import positions_in_view
+from hybrid_envs.minigrid.world import once
 from hybrid_envs.task import Outcome, Task
 
 

@@ -5,7 +5,17 @@ from jaxtyping import Array, Int
 
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.cells import colour, kind
-from hybrid_envs.minigrid.world import BOXED, CARRIED, GONE, Layouts, World, carried, contents, pick
+from hybrid_envs.minigrid.world import (
+    BOXED,
+    CARRIED,
+    GONE,
+    Layouts,
+    World,
+    carried,
+    contents,
+    once,
+    pick,
+)
 
 LEFT, RIGHT, FORWARD, PICKUP, DROP, TOGGLE, DONE = range(7)
 ACTION_NAMES = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
@@ -31,10 +41,11 @@ def act(layouts: Layouts, world: World, action: Int[Array, ""]) -> World:
     swings = (action == TOGGLE) & (opens | (seen == cells.OPEN))
     swung = 8 * jnp.where(opens, cells.OPEN, cells.CLOSED) + colour(ahead)
 
-    return world.replace(
+    after = world.replace(
         position=jnp.where((action == FORWARD) & walkable, front, world.position),
         direction=(world.direction + (action == RIGHT) + 3 * (action == LEFT)) & 3,
         time=world.time + 1,
         what=jnp.where(facing & swings, swung, world.what),
         where=where,
     )
+    return once(after)

@@ -6,6 +6,7 @@ Positions are flat indices into a grid padded with wall, so a view never leaves 
 import dataclasses
 from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -21,6 +22,8 @@ CARRIED, GONE, BOXED = -1, -2, -3
 TARGET, LOCK, LOCK_KEY, KEY_BOX, OBSTACLE, SECOND, FIRST_GATE = range(7)
 MAX_GATES = 5
 UNREACHABLE = 255
+
+once = jax.lax.optimization_barrier  # or the value would be worked out again wherever it is used
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,3 +133,17 @@ def contents(layouts: Layouts, world: World, positions: Int[Array, "..."]) -> In
     """The code of the thing at each position, or else of the terrain there."""
     things = jnp.where(positions[..., None] == world.where, world.what, 0).max(axis=-1)
     return jnp.where(things > 0, things, layouts.terrain[world.layout, positions])
+
+
+def contents_of_many(
+    layouts: Layouts, world: World, positions: Int[Array, "cell"]
+) -> Int[Array, "cell"]:
+    """`contents`, one thing after another, so that a core works on many cells at once."""
+
+    def add(things: Array, thing: tuple[Array, Array]) -> tuple[Array, None]:
+        what, where = thing
+        return jnp.maximum(things, jnp.where(positions == where, what, 0)), None
+
+    nothing = jnp.zeros_like(positions)
+    things, _ = jax.lax.scan(add, nothing, (world.what, world.where), unroll=64)
+    return jnp.where(things > 0, things, once(layouts.terrain[world.layout, positions]))
