@@ -26,7 +26,7 @@ from hybrid_jax.training.program import Program, RunState
 from hybrid_jax.training.schedule import TracedSettings, horizon_at, traced_settings
 
 LARGEST_SMALL_LAYER = 2**16  # rows × width, up to which threads cost more than they save
-LARGEST_NARROW_LAYER = 2**14 - 1  # weights, up to which YNNPACK is quicker
+LARGEST_NARROW_LAYER = 2**15 - 1  # weights, up to which YNNPACK is quicker
 # How each part of a run's state is spread over the devices.
 LEARNING = LearnerState(BY_LANE, BY_LANE, BY_ENV, BY_LANE, BY_ENV, BY_ENV)
 STATE = RunState(LEARNING, BY_ENV, BY_LANE, BY_LANE, BY_LANE)

@@ -183,3 +183,24 @@ def test_an_action_space_that_we_cannot_sample_is_refused():
 
     with pytest.raises(TaskError, match="has to be Discrete or a Box"):
         load_task(TwoHands(), 0)
+
+
+def test_flags_are_kept_as_flags_and_read_as_the_environment_gave_them():
+    env, params = gymnax.make("Breakout-MinAtar")
+    task, state, expected = load_task(env, 0), env.reset(KEY, params)[1], []
+    for action in (1, 2, 2):
+        observation, state, *_ = env.step_env(KEY, state, action, params)
+        expected.append(observation)
+    seen, _ = played(task, [1, 2, 2])
+    assert seen.dtype == bool and task.interface().example.shape == (10, 10, 4)
+    np.testing.assert_array_equal(task.features(seen), np.array(expected), strict=True)
+
+
+def test_numbers_between_0_and_1_are_not_taken_for_flags():
+    class Fading(type(gymnax.make("Breakout-MinAtar")[0])):
+        def step_env(self, *arguments):
+            seen, *rest = super().step_env(*arguments)
+            return seen / 2, *rest
+
+    task = load_task(Fading(), 0)
+    assert task.features(played(task, [0])[0]).max() == 0.5

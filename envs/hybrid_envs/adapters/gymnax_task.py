@@ -14,6 +14,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
+from hybrid_envs.adapters.gymnax_flags import gives_cast_flags
 from hybrid_envs.adapters.gymnax_wrappers import innermost, without_resets
 from hybrid_envs.errors import TaskError, blaming
 from hybrid_envs.interface import Interface, as_arrays, one_hot
@@ -54,12 +55,16 @@ class _Source:
         except (AttributeError, NotImplementedError):
             return None
 
+    def is_stock(self, method: str) -> bool:
+        """Whether the environment has this method from gymnax's base class."""
+        owner = next((kind for kind in type(self.env).__mro__ if method in vars(kind)), None)
+        is_base = owner is not None and owner.__module__ == "gymnax.environments.environment"
+        return is_base and method not in vars(self.env)
+
     @functools.cached_property
     def resets_in_step_only(self) -> bool:
         """Whether `step` is gymnax's own, which adds nothing to `step_env` but a reset."""
-        owner = next((kind for kind in type(self.env).__mro__ if "step" in vars(kind)), None)
-        is_base = owner is not None and owner.__module__ == "gymnax.environments.environment"
-        return is_base and "step" not in vars(self.env) and hasattr(self.env, "is_truncated")
+        return self.is_stock("step") and hasattr(self.env, "is_truncated")
 
     @property
     def shows_last_state(self) -> bool:
@@ -101,6 +106,8 @@ def _lies_in_unit_interval(space: Any) -> bool:
 class GymnaxTask(Task):
     source: _Source = struct.field(pytree_node=False)
     types: tuple[Any, ...] = struct.field(pytree_node=False, default=())  # of a state's leaves
+    # The observation's shape, if it is kept as one row of flags.
+    flags: tuple[int, ...] | None = struct.field(pytree_node=False, default=None)
     time_limit: Int[Array, ""] | None = None  # replaces that of the parameters
 
     @property
@@ -125,7 +132,10 @@ class GymnaxTask(Task):
         """A reset and a step may give a field different types; a loop needs one."""
         leaves, structure = jax.tree.flatten(state)
         types = self.types or [None] * len(leaves)
-        return jax.tree.unflatten(structure, map(jnp.asarray, leaves, types))
+        state = jax.tree.unflatten(structure, map(jnp.asarray, leaves, types))
+        if self.flags is None:
+            return state
+        return state.replace(observation=state.observation.astype(bool).ravel())
 
     def reset(self, key: PRNGKeyArray) -> GymnaxState:
         observation, own = self.source.env.reset(key, self.params)
@@ -175,10 +185,12 @@ class GymnaxTask(Task):
         return state.observation
 
     def features(self, observation: PyTree) -> PyTree:
+        if self.flags is not None:
+            return observation.astype(jnp.float32).reshape(*observation.shape[:-1], *self.flags)
         return _one_hot(self.source.observations, observation)
 
     def interface(self) -> Interface:
-        return as_arrays(super().interface())
+        return as_arrays(Task.interface(self.replace(flags=None)))
 
     def own_state(self, state: Any) -> Any:
         if not self.source.shows_last_state:
@@ -218,4 +230,18 @@ def load_gymnax_task(env: Any, params: Any) -> GymnaxTask:
         return task  # which `check_shapes` refuses, saying where they differ
     pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
     types = (None if a.dtype == b.dtype else jnp.promote_types(a.dtype, b.dtype) for a, b in pairs)
+    if _observes_cast_flags(task.source, second, action):
+        task = task.replace(flags=second.observation.shape)
     return task.replace(types=tuple(types))
+
+
+def _observes_cast_flags(source: _Source, state: GymnaxState, action: Any) -> bool:
+    """Whether every observation is certain to be one array of zeros and ones, as MinAtar's are."""
+    env, params, key = source.env, source.params, jax.random.PRNGKey(0)
+    return (
+        getattr(state.observation, "dtype", None) == jnp.float32
+        and source.resets_in_step_only
+        and source.is_stock("reset")
+        and gives_cast_flags(lambda: env.reset_env(key, params)[0])
+        and gives_cast_flags(lambda *given: env.step_env(key, *given, params)[0], state.own, action)
+    )
