@@ -10,7 +10,7 @@ KEEP_VALUES = ("stop_gradient", "reshape", "transpose")
 
 def gives_cast_flags(function: Callable, *arguments: Any) -> bool:
     """Whether the code of `function` shows that its one result is an array of booleans, cast."""
-    program = jax.make_jaxpr(function)(*arguments).jaxpr
+    program: Any = jax.make_jaxpr(function)(*arguments).jaxpr
     if len(program.outvars) != 1:
         return False
     (result,) = program.outvars
