@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from hybrid_envs.facts import Sight
+from hybrid_envs.fusion import once
 
 DEPTH = 4  # how many steps back a missing condition is traced within one step of the task
 MOST_REPEATS = 8  # of one milestone in a plan
@@ -97,7 +98,7 @@ def work_left(
     times = wanted
     for _ in range(DEPTH):
         short = jnp.ceil((_needed(recipes, times) - there) / recipes.gains - 1e-3)
-        short = jax.lax.optimization_barrier(short)  # or it would be worked out for each milestone
+        short = once(short)
         times = jnp.maximum(wanted, (recipes.supplies * short).max(axis=1))
     return times
 

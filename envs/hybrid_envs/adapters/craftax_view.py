@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from craftax.craftax_classic.constants import OBS_DIM, Action, BlockType
 from jaxtyping import Array, Float, Int, UInt8
+
+from hybrid_envs.fusion import once
 
 MOBS = ("zombie", "cow", "skeleton", "arrow")
 KINDS = (*(block.name.lower() for block in BlockType), *MOBS)  # "invalid" is also out of view
@@ -73,7 +74,6 @@ def view_of(observation: Float[Array, "1345"]) -> View:
     cuts = np.cumsum([np.prod(OBS_DIM) * len(KINDS), 12, 4, len(MOVES)])
     planes, inventory, vitals, faced, rest = jnp.split(observation, cuts)
     cells = (planes.reshape(-1, len(KINDS)) * jnp.arange(len(KINDS))).max(axis=1)
-    once = jax.lax.optimization_barrier  # or the cells would be worked out again for each use
     cells = once(jnp.append(cells.astype(jnp.int32), 0))
     cells = once(cells[jnp.asarray(CELLS_READ)[faced.argmax()]])
     return View(cells, jnp.round(10 * inventory), jnp.concatenate([vitals, rest]), faced.argmax())

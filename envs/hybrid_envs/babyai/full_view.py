@@ -12,10 +12,10 @@ from flax import struct
 from jaxtyping import Array, Float, Int, Int8, UInt8, UInt16
 
 from hybrid_envs.babyai.instructions import CLAUSES, NOUNS, PLACES, VERBS
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.full_view import regions
 from hybrid_envs.minigrid.missions import kinds_called
-from hybrid_envs.minigrid.world import once
 
 KINDS = ((cells.WALL, cells.UNSEEN), *((kind,) for kind in (*cells.DOORS, *cells.PORTABLE)))
 PLANES = len(KINDS) + 1 + 2 * CLAUSES

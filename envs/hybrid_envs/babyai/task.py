@@ -9,11 +9,11 @@ from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
 from hybrid_envs.babyai.full_view import MissionView
 from hybrid_envs.babyai.verifier import MissionWorld, verify
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import rules
 from hybrid_envs.minigrid.full_view import FULL
 from hybrid_envs.minigrid.task import GridTask, reward_for_a_win
 from hybrid_envs.minigrid.view import positions_in_view
-from hybrid_envs.minigrid.world import once
 from hybrid_envs.task import Outcome, Task
 
 

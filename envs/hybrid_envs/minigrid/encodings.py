@@ -7,11 +7,11 @@ import dataclasses
 import math
 from collections.abc import Iterable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
 
 # The kinds of cell that light each plane. Nothing is lost by drawing the unseen as wall, since the
@@ -54,7 +54,7 @@ class Encoding:
         shifts = np.cumsum(widths, axis=0, dtype=np.uint16) - widths
         values = (packed[..., None, :] >> shifts) & ((1 << widths) - 1)
         # Fused with the reshape that follows, this loop would not be vectorised.
-        planes = jax.lax.optimization_barrier(values.astype(jnp.float32))
+        planes = once(values.astype(jnp.float32))
         return planes.reshape(*planes.shape[:-1], *[math.isqrt(packed.shape[-1])] * 2)
 
 

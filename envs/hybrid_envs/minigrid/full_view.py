@@ -12,9 +12,9 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, Int8, UInt8, UInt16
 
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.missions import MENTIONS, Mission
-from hybrid_envs.minigrid.world import once
 
 FULL = "full"
 KINDS = (

@@ -3,19 +3,10 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
 from hybrid_envs.minigrid.cells import colour, kind
-from hybrid_envs.minigrid.world import (
-    BOXED,
-    CARRIED,
-    GONE,
-    Layouts,
-    World,
-    carried,
-    contents,
-    once,
-    pick,
-)
+from hybrid_envs.minigrid.world import BOXED, CARRIED, GONE, Layouts, World, carried, contents, pick
 
 LEFT, RIGHT, FORWARD, PICKUP, DROP, TOGGLE, DONE = range(7)
 ACTION_NAMES = ("left", "right", "forward", "pickup", "drop", "toggle", "done")

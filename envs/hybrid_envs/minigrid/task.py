@@ -8,12 +8,13 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells, endings, rules
 from hybrid_envs.minigrid.encodings import ENCODINGS, Encoding
 from hybrid_envs.minigrid.full_view import FULL, FullView
 from hybrid_envs.minigrid.readable import ReadableWorld
 from hybrid_envs.minigrid.view import view
-from hybrid_envs.minigrid.world import Layouts, World, carried, contents, once, thing_in_role
+from hybrid_envs.minigrid.world import Layouts, World, carried, contents, thing_in_role
 from hybrid_envs.spaces import Discrete
 from hybrid_envs.task import Outcome, Task
 

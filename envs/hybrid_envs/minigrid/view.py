@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt8
 
+from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
-from hybrid_envs.minigrid.world import Layouts, World, carried, contents_of_many, once
+from hybrid_envs.minigrid.world import Layouts, World, carried, contents_of_many
 
 WIDEST_TABLE = 9  # the widest view whose light is looked up; the table has 4^width entries
 WIDEST_VIEW = 31  # a row of cells is a mask of 32 bits

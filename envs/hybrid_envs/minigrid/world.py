@@ -12,6 +12,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, UInt8
 
+from hybrid_envs.fusion import once
+
 VIEW = 7  # MiniGrid's usual view, in cells across
 
 # Values of `World.where` for a thing that is not on the grid. One in box b is at BOXED - b.
@@ -22,8 +24,6 @@ CARRIED, GONE, BOXED = -1, -2, -3
 TARGET, LOCK, LOCK_KEY, KEY_BOX, OBSTACLE, SECOND, FIRST_GATE = range(7)
 MAX_GATES = 5
 UNREACHABLE = 255
-
-once = jax.lax.optimization_barrier  # or the value would be worked out again wherever it is used
 
 
 @dataclasses.dataclass(frozen=True)
