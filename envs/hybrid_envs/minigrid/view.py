@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Int, UInt8
 
 from hybrid_envs.fusion import once
 from hybrid_envs.minigrid import cells
-from hybrid_envs.minigrid.world import Layouts, World, carried, contents_of_many
+from hybrid_envs.minigrid.world import Layouts, World, carried, contents
 
 WIDEST_TABLE = 9  # the widest view whose light is looked up; the table has 4^width entries
 WIDEST_VIEW = 31  # a row of cells is a mask of 32 bits
@@ -62,7 +62,7 @@ def view(layouts: Layouts, world: World, see_through: bool) -> UInt8[Array, "col
     """Cell codes, laid out as in Farama's image. The agent's cell shows what it holds."""
     width = layouts.size.view
     columns, rows = _columns_and_rows(width)
-    codes = contents_of_many(layouts, world, positions_in_view(layouts, world))
+    codes = contents(layouts, world, positions_in_view(layouts, world))
     own_cell = (rows == width - 1) & (columns == width // 2)
     codes = once(jnp.where(own_cell, jnp.maximum(carried(world), cells.FLOOR), codes))
     seen = codes if see_through else codes * visible(codes, width)

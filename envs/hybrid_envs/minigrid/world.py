@@ -130,15 +130,10 @@ def thing_in_role(layouts: Layouts, world: World, role: int | Array) -> tuple[Ar
 
 
 def contents(layouts: Layouts, world: World, positions: Int[Array, "..."]) -> Int[Array, "..."]:
-    """The code of the thing at each position, or else of the terrain there."""
-    things = jnp.where(positions[..., None] == world.where, world.what, 0).max(axis=-1)
-    return jnp.where(things > 0, things, layouts.terrain[world.layout, positions])
+    """The code of the thing at each position, or else of the terrain there.
 
-
-def contents_of_many(
-    layouts: Layouts, world: World, positions: Int[Array, "cell"]
-) -> Int[Array, "cell"]:
-    """`contents`, one thing after another, so that a core works on many cells at once."""
+    It takes one thing after another, so that a core works on many cells at once.
+    """
 
     def add(things: Array, thing: tuple[Array, Array]) -> tuple[Array, None]:
         what, where = thing
