@@ -45,6 +45,7 @@ VARIANTS = """
     ppo ppo-discount-schedule ppo-with-facts shaping-off shaping-bonus shaping-paper no-warm-up
     scores-zero scores-raw scores-scripted no-llm distance-straight oracle-mlp replan-off
 """
+DRAWN = ("hybrid", "shaping-paper", "ppo")  # in the README's figure
 PPO_SHAPES = (
     {"rollout": 8, "epochs": 1, "shared": True, "gae_lambda": 0.97},
     {"rollout": 32, "epochs": 2, "shared": False, "gae_lambda": 0.95},
@@ -177,6 +178,8 @@ class Study:
             ["Variant", *ABLATED, "Return, all four"],
             rows,
         )
+        drawn = [self.out / "ablation" / task / name for task in ABLATED for name in DRAWN]
+        hybrid_jax.report(drawn, plot=self.out / "curves.png")
 
     def bad_guides(self):
         jobs = {
